@@ -105,6 +105,7 @@ INSERT INTO "events" VALUES(1,57,1803891600.0,'replies_read',1,'owner','{"is_ans
 INSERT INTO "events" VALUES(1,58,1803891600.0,'request_read',1,'owner','{"question":"permits","permits":[{"verb":"read","target":"https://example.org/"}],"written":[]}');
 INSERT INTO "events" VALUES(1,59,1803891600.0,'work_held',1,'owner','{"id":"1a2b3c4d5","message":"wait","number":2}');
 INSERT INTO "events" VALUES(1,60,1803891600.0,'hold_ended',1,'owner','{"wants":"continue"}');
+INSERT INTO "events" VALUES(1,61,1803891600.0,'files_attached',1,'owner','{"files":[{"path":"out/chart.png","name":"chart.png","kind":"photo","copy_name":""}],"asks_model":false}');
 CREATE TABLE grants (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             agent TEXT NOT NULL,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
-from yabby.core.messages import Attachment, FileKind
-from yabby.core.values import Address
+from yabby.core.messages import Attachment
+from yabby.core.values import Address, FileKind
 
 Style = Literal["bold", "italic", "strike", "code", "block", "link", "quote"]
 

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from yabby.channels import OutcomeUnknown, RetryLater
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
+from yabby.core.values import FileKind
 
 T = TypeVar("T")
 Json = dict[str, Any]

@@ -10,6 +10,8 @@ from enum import StrEnum
 from typing import ClassVar, Literal
 
 from yabby.core.language.control_words import visible_text
+from yabby.core.language.media_lines import split_media_lines
+from yabby.core.language.openclaw_markers import without_markers
 from yabby.core.notices import Notice, Translatable
 from yabby.core.values import (
     Action,
@@ -23,6 +25,7 @@ from yabby.core.values import (
     Part,
     Permit,
     Recovery,
+    ReplyFile,
     Section,
     SpokenPromise,
     Task,
@@ -185,12 +188,30 @@ class ModelReplied(Event):
 
     @property
     def visible_text(self) -> str:
-        """The text that people get to read: `text` without control words such as NO_REPLY."""
-        return visible_text(self.text)
+        """The text that people get to read: `text` without `MEDIA:` lines, and control words such as NO_REPLY."""
+        return visible_text(self.text_without_media)
+
+    @property
+    def text_without_media(self) -> str:
+        return split_media_lines(without_markers(self.text))[0]
+
+    @property
+    def media_paths(self) -> list[str]:
+        """The files that its `MEDIA:` lines name."""
+        return split_media_lines(without_markers(self.text))[1]
 
     @property
     def calls(self) -> list[Call]:
         return [part for part in self.parts if isinstance(part, Call)]
+
+
+class FilesAttached(Event):
+    """The `MEDIA:` lines of the last reply have been dealt with. The `files` go wherever that reply goes."""
+
+    kind = "files_attached"
+    files: tuple[ReplyFile, ...] = ()
+    asks_model: bool = False
+    """Whether the model is asked again, so that it can request the owner's approval for other files."""
 
 
 class ModelFailed(_Bookkeeping):

@@ -1,6 +1,6 @@
 """Messages on their way in and out, as the inbox and the outbox store them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from yabby.core.events import (
     ApprovalRequested,
     ChatJoined,
     Event,
+    FilesAttached,
     MessageReceived,
     ModelReplied,
     NoteAdded,
@@ -21,9 +22,7 @@ from yabby.core.events import (
 from yabby.core.journal.state import SessionState
 from yabby.core.notices import Notice, Translatable
 from yabby.core.text import quote
-from yabby.core.values import Address, Label, Task, Text, Value
-
-FileKind = Literal["photo", "voice", "audio", "video", "file"]
+from yabby.core.values import Address, FileKind, Label, ReplyFile, Task, Text, Value
 
 IN_THE_WEB_APP = (
     "Your owner is in the web app. To show them a picture, sound, video or other file, link its path in your reply."
@@ -129,6 +128,19 @@ class OutboxMessage(Value):
         text = Notice.joined("", [heading, card.notice])
         return cls(kind="notice", text=text, approval=card.id, answers=card.answers)
 
+    @classmethod
+    def of_files(cls, files: Iterable[ReplyFile]) -> list["OutboxMessage"]:
+        """Build a message for each file that has a copy. Its text is shown where a file cannot be."""
+        return [
+            cls(kind="reply", text=file_notice(x), file=Attachment(kind=x.kind, name=x.name, handle=x.copy_name))
+            for x in files
+            if x.copy_name
+        ]
+
+
+def file_notice(file: ReplyFile) -> Notice:
+    return Notice("File: {path}", path=file.path)
+
 
 def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) -> list[tuple[Address, OutboxMessage]]:
     """Return the messages to send for `events`, which are about to be appended.
@@ -156,6 +168,8 @@ def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) 
         match event:
             case ModelReplied() if event.visible_text and chat != UNATTENDED:
                 messages.append((chat, OutboxMessage(kind="reply", text=event.visible_text)))
+            case FilesAttached() if chat != UNATTENDED:
+                messages += [(chat, each) for each in OutboxMessage.of_files(event.files)]
             case NoticeGiven(public=True):
                 messages.append((chat, OutboxMessage(kind="notice", text=event.text, reminder=event.reminder)))
             case NoticeGiven() if public and was_stopped:

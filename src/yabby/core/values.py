@@ -147,6 +147,19 @@ class Image(Value):
     base64: str
 
 
+FileKind = Literal["photo", "voice", "audio", "video", "file"]
+
+
+class ReplyFile(Value):
+    """A file that goes with a reply."""
+
+    path: Text
+    name: Text
+    kind: FileKind
+    copy_name: str = ""
+    """The name of its copy in the outbox's folder. A file that no chat app is to get has none."""
+
+
 class Address(Value):
     """A chat, or a topic in one. A direct chat has the id of the person in it."""
 

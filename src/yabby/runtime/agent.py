@@ -16,6 +16,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.services import Services
 from yabby.core.values import Permit, Section, Task
 from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.runtime.reply_files import ReplyFiles
 from yabby.runtime.streaming_replies import StreamingReplies
 from yabby.runtime.tools.toolbox import Toolbox
 from yabby.sandbox.process import CommandProcess
@@ -82,6 +83,7 @@ class Agent:
     streaming: StreamingReplies
     task: Task | None
     reminder_jobs: ReminderJobs
+    reply_files: ReplyFiles
     paused_until: Callable[[], datetime | None]
     """A function that returns when unattended work can go on, if that work has reached the daily cap."""
     unattended_limit: AbstractAsyncContextManager[object]

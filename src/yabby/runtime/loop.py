@@ -18,10 +18,20 @@ from yabby.core.events import (
 )
 from yabby.core.journal.retries import cooldown_seconds
 from yabby.core.journal.second_looks import ReadMessages
-from yabby.core.journal.steps import AppendEvents, AskModel, Conclude, RunTool, ShrinkContext, StepContext, next_step
+from yabby.core.journal.steps import (
+    AppendEvents,
+    AskModel,
+    AttachFiles,
+    Conclude,
+    RunTool,
+    ShrinkContext,
+    StepContext,
+    next_step,
+)
 from yabby.core.journal.unsaved_memories import UnsavedMemories
 from yabby.core.journal.waking import format_local_time
 from yabby.core.language.control_words import ControlWordFilter
+from yabby.core.language.media_lines import MediaLineFilter
 from yabby.core.messages import InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.core.prompt.render import render
@@ -128,6 +138,8 @@ class Loop:
                     self.append(*((*notices, *kept) if status is Status.DONE else (*kept, *notices)), ended)
                 case AskModel() as ask:
                     await self._prepare_or_ask(ask)
+                case AttachFiles(reply):
+                    self.append(*await self.agent.reply_files.attach(reply, partial(self._tools.verdict, reply.label)))
                 case ShrinkContext(model):
                     await self.compactor.after_overflow(model)
                 case ReadMessages() as read:
@@ -237,14 +249,15 @@ class _Listener:
     def __init__(self, secrets: Secrets, observer: TurnObserver, append: Callable[[Event], None]) -> None:
         self._secrets, self._observer, self._append = secrets, observer, append
         self._held = ""  # text that may turn out to be the start of a secret
-        self._control_words = ControlWordFilter()
+        self._media_lines, self._control_words = MediaLineFilter(), ControlWordFilter()
 
     def text(self, delta: str) -> None:
         shown, self._held = self._secrets.mask_stream(self._held + delta)
-        self._observer.text(self._control_words.feed(shown))
+        self._observer.text(self._control_words.feed(self._media_lines.feed(shown)))
 
     def finish(self) -> None:
-        self._observer.text(self._control_words.feed(self._held) + self._control_words.flush())
+        rest = self._media_lines.feed(self._held) + self._media_lines.flush()
+        self._observer.text(self._control_words.feed(rest) + self._control_words.flush())
 
     def notice(self, text: Notice) -> None:
         self._append(NoticeGiven(text=text))

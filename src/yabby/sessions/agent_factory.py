@@ -22,6 +22,7 @@ from yabby.core.values import Section, Task
 from yabby.net import Addresses
 from yabby.runtime.agent import Agent, BackgroundWork, WorkHold
 from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.runtime.reply_files import ReplyFiles
 from yabby.runtime.streaming_replies import StreamingReplies
 from yabby.runtime.tools.catalog import ToolCatalog
 from yabby.runtime.tools.extensions import Extensions
@@ -114,6 +115,7 @@ class AgentFactory:
             streaming=services[StreamingReplies],
             task=options.task,
             reminder_jobs=services[ReminderJobs],
+            reply_files=services[ReplyFiles],
             paused_until=lambda: self._budget.paused_until(name),
             unattended_limit=self._agents.concurrency_limit("unattended calls", name),
         )

@@ -8,6 +8,7 @@ from yabby.core.events import (
     ApprovalRequested,
     Deferred,
     Event,
+    FilesAttached,
     MessageReceived,
     ModelAsked,
     ModelConsulted,
@@ -19,6 +20,7 @@ from yabby.core.events import (
     Woke,
     WorkHeld,
 )
+from yabby.core.messages import file_notice
 from yabby.core.notices import Translatable
 from yabby.core.values import Usage
 from yabby.runtime.observer import TurnObserver
@@ -91,6 +93,8 @@ class ResultCollector(TurnObserver):
                 self.result.usage, self._is_answered = self.result.usage + event.usage, False
             case ModelFailed() | ModelConsulted():
                 self.result.usage += event.usage
+            case FilesAttached():
+                self.result.notices += map(file_notice, event.files)
             case NoticeGiven():
                 self.result.notices.append(event.text)
             case ApprovalRequested():

@@ -40,7 +40,8 @@ class Outbox:
         self.listeners: list[Callable[[], None]] = []
 
     def add(self, agent: str, chat: Address, message: OutboxMessage, key: str | None = None) -> None:
-        """Queue a message. A second one with the same `key` is ignored."""
+        """Queue a message. A second one with the same `key` is ignored. A file's key is the name of its copy."""
+        key = message.file.handle if message.file else key
         values = (key, agent, _stored(chat if chat.channel else OWNER), self._clock.now().timestamp())
         query = "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)"
         self._rows(query, *values, stored_json(message))

@@ -9,7 +9,8 @@ from typing import Any
 
 from yabby.channels import CANNOT_READ
 from yabby.channels.common import PARSE_ERRORS, Json, summary
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
 
 _FILES: dict[str, tuple[FileKind, str]] = {
     "image": ("photo", "photo.jpg"),

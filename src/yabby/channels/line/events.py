@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.common import Json, Recent
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
 
 _FILES: dict[str, tuple[FileKind, str]] = {
     "image": ("photo", "photo.jpg"),

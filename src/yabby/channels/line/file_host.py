@@ -17,7 +17,7 @@ from yabby.channels.audio import seconds_of
 from yabby.channels.common import Json
 from yabby.channels.line import bubbles
 from yabby.channels.pictures import as_jpeg, thumbnail
-from yabby.core.messages import FileKind
+from yabby.core.values import FileKind
 from yabby.processes import run_blocking
 from yabby.workspace.disk import replace_file
 

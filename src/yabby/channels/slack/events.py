@@ -11,7 +11,8 @@ from yabby.channels import CANNOT_READ, ChannelError, Inbound
 from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, attachment_label, file_kind
 from yabby.channels.slack.api import SlackApi, address_of
 from yabby.channels.slack.markup import as_typed, words_in
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
 
 LOOK_UP_SECONDS = 2  # of the 3 in which Slack wants its acknowledgement
 

@@ -10,7 +10,8 @@ from telegram import Bot, Message, Update, User
 from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, summary
 from yabby.channels.splitting import utf16_length
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
 
 GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send
 

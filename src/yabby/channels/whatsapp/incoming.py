@@ -14,7 +14,8 @@ from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import ContextInfo, Message, Mess
 
 from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.whatsapp.markup import SIGNATURE
-from yabby.core.messages import Attachment, FileKind
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
 
 PHONE, HIDDEN, GROUP = "s.whatsapp.net", "lid", "g.us"
 

@@ -52,7 +52,7 @@ def _look_at_replies(state: SessionState, is_private: bool) -> ReadReplies | Non
         return None
     message = state.message.text if state.message and state.message.by_owner else ""
     closing = turn.recent_replies[-1]
-    is_routine = task and (task.role == "heartbeat" or has_control_word(closing.text))
+    is_routine = task and (task.role == "heartbeat" or has_control_word(closing.text)) and not closing.media_paths
     may_be_all_clear = bool(is_routine and not closing.calls and 0 < len(closing.visible_text) <= MAX_ALL_CLEAR)
     is_dealt_with = has_saved(state) or any(each.instructions or each.to_remember for each in turn.messages_read)
     may_claim = is_private and bool(turn.unchecked_messages) and not is_dealt_with

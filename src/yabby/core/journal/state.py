@@ -14,6 +14,7 @@ from yabby.core.events import (
     CompactionFailed,
     Deferred,
     Event,
+    FilesAttached,
     FilesChanged,
     HoldEnded,
     MessageReceived,
@@ -107,6 +108,10 @@ class TurnState:
     rounds: list[list[CallState]] = field(default_factory=list)
     """The calls of each of this turn's replies."""
     reply: ModelReplied | None = None
+    reply_with_files: ModelReplied | None = None
+    """The last reply, while its `MEDIA:` lines have not been dealt with."""
+    was_asked_about_files: bool = False
+    """Whether the model has been asked again because a file needs approval. That happens once in a turn."""
     usage: Usage = field(default_factory=Usage)
     model: str | None = None
     """The model that was asked last."""
@@ -312,10 +317,16 @@ class SessionState:
                 turn.unchecked_replies.append(event.text)
                 turn.recent_replies.append(event)
                 turn.replies_read = None
+                is_delivered = not self.task or (self.task.role != "child" and not event.calls)
+                turn.reply_with_files = event if is_delivered and event.media_paths else None
                 is_closing = event.visible_text and not event.calls
                 if is_closing and len(turn.reminders) == 1 and self.asked_at > turn.reminded_at:
                     turn.reminders = []
                 self.measured_tokens = event.usage.input_tokens
+            case FilesAttached():
+                turn.reply_with_files = None
+                if event.asks_model:
+                    self.input_at, turn.was_asked_about_files = position, True
             case ApprovalRequested() if call_state := self.open_calls.get(event.call_id):
                 call_state.approval, call_state.approved, call_state.chat = event, None, turn.chat
                 call_state.started, call_state.starts = None, 0  # one that met a file without a copy is to start again
@@ -355,12 +366,13 @@ class SessionState:
                 self._wake(event, position, is_joining=status_before is None)
             case TurnEnded():
                 turn.status, turn.reminders, turn.woken_for_reminders, turn.recent_replies = event.status, [], [], []
-                turn.replies_read, turn.finished_calls = None, {}
+                turn.replies_read, turn.finished_calls, turn.reply_with_files = None, {}, None
                 if event.status is Status.STOPPED:
                     self.waits, self.held = {}, None
                 self.commands = []
             case Unreadable():
                 self.commands = []  # it may have been the call of one
+                turn.reply_with_files = None  # or the sending of these files
                 for call_state in self.open_calls.values():
                     call_state.may_have_started = True
 

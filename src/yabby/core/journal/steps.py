@@ -79,6 +79,13 @@ class RunTool:
 
 
 @dataclass(frozen=True)
+class AttachFiles:
+    """A step that sends the files which a reply names in `MEDIA:` lines."""
+
+    reply: ModelReplied
+
+
+@dataclass(frozen=True)
 class AppendEvents:
     """A step that appends these events in one transaction."""
 
@@ -100,7 +107,17 @@ class Conclude:
     status: Status
 
 
-Step = AskModel | RunTool | AppendEvents | ShrinkContext | ReadMessages | ReadReplies | UnsavedMemories | Conclude
+Step = (
+    AskModel
+    | RunTool
+    | AttachFiles
+    | AppendEvents
+    | ShrinkContext
+    | ReadMessages
+    | ReadReplies
+    | UnsavedMemories
+    | Conclude
+)
 
 
 def next_step(state: SessionState, context: StepContext) -> Step | None:
@@ -127,6 +144,8 @@ def _undelivered_reminders(state: SessionState) -> list[Event]:
 def _step(state: SessionState, context: StepContext) -> Step | None:
     if state.turn.status is not None:
         return None
+    if state.turn.reply_with_files:
+        return AttachFiles(state.turn.reply_with_files)
     # The calls of one reply run in order, so one that waits holds up those after it. Only a sub-agent does not.
     blocked_replies: set[int] = set()
     for call_state in state.open_calls.values():

@@ -1,7 +1,7 @@
 """`RunReporter`: sends a run's replies, notices and failures to the job's chat. Call it in the run's transaction."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
@@ -14,12 +14,13 @@ from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import format_moment, one_line
-from yabby.core.values import Address, Label, weakest
+from yabby.core.values import Address, Label, ReplyFile, Task, weakest
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import PAUSE_AFTER_FAILURES, Job, JobRecord, JobRun, RunReport, RunStatus, back_off
 from yabby.features.jobs.run_summary import RunSummary
 from yabby.features.jobs.store import JobStore
 from yabby.features.messaging.chat_notes import ChatNotes
+from yabby.runtime.reply_files import ReportChats
 from yabby.sessions.session import GatewayFinder
 from yabby.shared.host_process import HostProcess
 from yabby.shared.notifier import Notifier
@@ -31,7 +32,7 @@ SAME_ALERT_AGAIN_AFTER = timedelta(hours=24)
 
 
 @dataclass
-class RunReporter:
+class RunReporter(ReportChats):
     _config: ConfigSource
     _store: Store
     _clock: Clock
@@ -49,6 +50,10 @@ class RunReporter:
         if job.chat and account and account.admits(job.chat):
             return routing.rebound(settings, job.agent, job.chat)
         return routing.owner_chat(settings, job.agent)
+
+    def chat_of(self, task: Task) -> Address | None:
+        record = self._jobs.get(task.job)
+        return self.chat(record.job) if record and record.job.delivers else None
 
     def format_time(self, job: Job, moment: datetime) -> str:
         return format_moment(moment, self._clock.now(), job.zone(self._config.current.timezone))
@@ -68,6 +73,8 @@ class RunReporter:
         for words in [words for seq, words in summary.words if seq > run.told_seq]:
             if not (held_back := words[:MAX_KEPT_CHARACTERS] in told):
                 self._send(job, run, "reply", words, summary.label, summary.links)
+        if not held_back:
+            self._send_files(job, run, [each for seq, each in summary.files if seq > run.told_seq], summary.label)
         output = "" if job.message else summary.output
         if is_over and summary.status == "ok":
             self._send(job, run, "text", output, summary.label, found=())
@@ -93,20 +100,29 @@ class RunReporter:
     def _send(
         self, job: Job, run: JobRun, kind: Literal["reply", "text"], words: str, label: Label, found: Collection[str]
     ) -> None:
-        chat = self.chat(job)
-        if not words or not job.delivers:
+        text = words
+        if words and run.report.late:
+            text = Notice.lines(
+                [words, "", Notice("(This is late: it was due at {due}.)", due=self.format_time(job, run.slot))]
+            )
+        self._deliver(job, run, [OutboxMessage(kind=kind, text=text)] if words else [], words, label, found)
+
+    def _send_files(self, job: Job, run: JobRun, files: Sequence[ReplyFile], label: Label) -> None:
+        links = "\n".join(f"[{each.name}](<{each.path}>)" for each in files)  # by which the web app shows them
+        self._deliver(job, run, OutboxMessage.of_files(files), links, label, found=())
+
+    def _deliver(
+        self, job: Job, run: JobRun, messages: Sequence[OutboxMessage], words: str, label: Label, found: Collection[str]
+    ) -> None:
+        """Queue the messages, and note their `words` in the chat's own session."""
+        if not messages or not job.delivers:
             return
-        key = "" if job.chat and not job.chat.private else job.session
+        chat, key = self.chat(job), "" if job.chat and not job.chat.private else job.session
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
             chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
         else:
-            due = self.format_time(job, run.slot)
-            text = (
-                Notice.lines([words, "", Notice("(This is late: it was due at {due}.)", due=due)])
-                if run.report.late
-                else words
-            )
-            self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
+            for each in messages:
+                self._store.outbox.add(job.agent, chat, each.model_copy(update={"session": key or MAIN}))
         source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
         label = weakest([label, job.label])  # the job may have been edited since the run began

@@ -7,6 +7,7 @@ from typing import Literal
 from yabby.core.cards import NOBODY_ANSWERED
 from yabby.core.events import (
     Event,
+    FilesAttached,
     MessageReceived,
     ModelReplied,
     NoticeGiven,
@@ -21,13 +22,13 @@ from yabby.core.language.control_words import reportable_text, visible_text
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT
-from yabby.core.values import Effect, Label, Task
+from yabby.core.values import Effect, Label, ReplyFile, Task
 from yabby.features.jobs.model import RunStatus
 
 
 @dataclass
 class RunSummary:
-    """The outcome of a run so far. `words` and `notices` hold each text with the sequence number of its event."""
+    """The outcome of a run so far. `words`, `files` and `notices` hold each with the sequence number of its event."""
 
     task: Task | None = None
     """The run's newest task. A script that wakes the model has two."""
@@ -36,6 +37,7 @@ class RunSummary:
     output: str = ""
     """The script's output."""
     words: list[tuple[int, str]] = field(default_factory=list)
+    files: list[tuple[int, ReplyFile]] = field(default_factory=list)
     last_reply_seq: int = 0
     notices: list[tuple[int, Notice]] = field(default_factory=list)
     job_changes: set[str] = field(default_factory=set)
@@ -77,10 +79,12 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
             summary.has_acted |= event.action.effect is not Effect.LOOK
         case ModelReplied() if not event.calls:
             summary.last_reply_seq = seq
-            if words := reportable_text(event.text):
+            if words := reportable_text(event.text_without_media):
                 summary.words.append((seq, words))
             elif event.visible_text:
                 summary.did.append(Notice("noted: {text}", text=one_line(event.visible_text, 200)))
+        case FilesAttached():
+            summary.files += [(seq, each) for each in event.files]
         case RepliesRead(is_all_clear=True) if summary.words and summary.words[-1][0] == summary.last_reply_seq:
             summary.did.append(Notice("noted: {text}", text=one_line(summary.words.pop()[1], 200)))
         case NoticeGiven() if not event.approval:

@@ -50,6 +50,6 @@ class HeldMessages:
 
 
 def _as_notice(message: OutboxMessage) -> Notice:
-    if message.kind == "reply":
+    if message.kind == "reply" and not message.file:
         return Notice("Meanwhile it said: {text}", text=message.text)
     return Notice.of(message.text)

@@ -13,10 +13,10 @@ from yabby.config import routing
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.language.control_words import visible_text
-from yabby.core.messages import Attachment, FileKind, OutboxMessage
+from yabby.core.messages import OWNER, Attachment, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.core.tool import CallKey, Output, Tool, ToolError
-from yabby.core.values import Action, Address, Effect, Label, Permit, Recovery, Section, Text
+from yabby.core.values import Action, Address, Effect, FileKind, Label, Permit, Recovery, Section, Text
 from yabby.features.files.paths import Paths, explain_os_errors, file_stamps
 from yabby.features.messaging.chat_notes import ChatNotes
 from yabby.runtime.tools.toolbox import Toolbox
@@ -114,7 +114,12 @@ class MessageTool(Tool):
         if not self.text.strip() and not self.files:
             raise ToolError("Give text, files or both.", Label.OWNER)
         self._paths(workspace)
-        if (chat := messenger.find(self.to)).private:  # no rule against sending is meant to keep things from the owner
+        return self.action_for(messenger.find(self.to), workspace)
+
+    def action_for(self, chat: Address, workspace: Workspace) -> Action:
+        if chat == OWNER:
+            return Action(effect=Effect.UNDOABLE, verb="message", target=Notice("the owner"))
+        if chat.private:  # no rule against sending is meant to keep things from the owner
             return Action(effect=Effect.UNDOABLE, verb="message", target=Notice("the owner at {chat}", chat=chat))
         return Action(
             effect=Effect.REACH_OUT,
@@ -127,13 +132,17 @@ class MessageTool(Tool):
         )
 
     async def run(self, messenger: Messenger, workspace: Workspace, key: CallKey) -> Output:
-        chat = messenger.find(self.to)
+        chat, files = messenger.find(self.to), await self.read_files(workspace)
+        return Output(await messenger.send(key, chat, self.text, files), Label.OWNER)
+
+    async def read_files(self, workspace: Workspace) -> list[tuple[str, FileKind, bytes]]:
+        """Return each file's name, kind and content."""
         files = []
         for path, real in self._paths(workspace):
             kind = "file" if self.as_file else _KINDS.get(real.suffix.lower(), "file")
             with explain_os_errors(workspace, real, path):
                 files.append((real.name, kind, await asyncio.to_thread(read_file, real, MAX_MEGABYTES)))
-        return Output(await messenger.send(key, chat, self.text, files), Label.OWNER)
+        return files
 
     def _paths(self, workspace: Workspace) -> list[tuple[str, Path]]:
         found = [(path, workspace.locate(path)) for path in self.files]

@@ -13,6 +13,7 @@ from yabby.core.events import (
     ChatJoined,
     Deferred,
     Event,
+    FilesAttached,
     MessageReceived,
     ModelAsked,
     ModelReplied,
@@ -217,14 +218,17 @@ class _OwnerForwarder(TurnObserver):
             return
         match event:
             case ModelReplied() if event.visible_text:
-                message = OutboxMessage(kind="reply", text=event.visible_text)
+                messages = [OutboxMessage(kind="reply", text=event.visible_text)]
+            case FilesAttached():
+                messages = OutboxMessage.of_files(event.files)
             case NoticeGiven() if state.turn.status is not Status.STOPPED:
-                message = OutboxMessage.notice(event.text, event.approval, event.reminder)
+                messages = [OutboxMessage.notice(event.text, event.approval, event.reminder)]
             case ApprovalRequested():
-                message = OutboxMessage.card(call_card(event))
+                messages = [OutboxMessage.card(call_card(event))]
             case _:
                 return
-        self._store.outbox.add(journal.agent, OWNER, message.model_copy(update={"session": journal.key}))
+        for each in messages:
+            self._store.outbox.add(journal.agent, OWNER, each.model_copy(update={"session": journal.key}))
 
 
 @dataclass

@@ -21,6 +21,9 @@ from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import Tasks
 from yabby.store.store import Store
 
+_SECONDS_TO_KEEP_A_COPY = 86_400
+"""How long a copy that is not queued is kept. A job's files are queued only with its report, maybe after a restart."""
+
 
 @dataclass
 class OutboxSender(DueWork, ProgressFollower):
@@ -40,7 +43,7 @@ class OutboxSender(DueWork, ProgressFollower):
         self._outbox.prune()
         waiting = self._outbox.waiting_keys()
         for path in self._config.home.outbox.glob("*"):
-            if path.name not in waiting and path.stat().st_mtime < time.time() - 3600:
+            if path.name not in waiting and path.stat().st_mtime < time.time() - _SECONDS_TO_KEEP_A_COPY:
                 path.unlink()
 
     def notify(self) -> None:

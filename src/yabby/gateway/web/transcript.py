@@ -15,6 +15,7 @@ from yabby.core.events import (
     ConversationStarted,
     Deferred,
     Event,
+    FilesAttached,
     MessageReceived,
     ModelConsulted,
     ModelReplied,
@@ -41,7 +42,7 @@ _QUOTED = re.compile(r"The next message replies to this:\n(.*)", re.S)
 _REPORT = re.compile(r"(?:Your job “(.*?)”|(Your heartbeat)|You).*? sent this here at [^\n]*:\n(>.*)", re.S)
 
 Kind = Literal[
-    "message", "attachment", "quote", "reply", "work", "notice", "report", "aside", "summary", "fresh", "gap"
+    "message", "attachment", "quote", "reply", "files", "work", "notice", "report", "aside", "summary", "fresh", "gap"
 ]
 
 
@@ -127,6 +128,8 @@ class Transcript:
                 self._add("message", entry, event.text)
             case ModelReplied():
                 self._reply(entry, event)
+            case FilesAttached() if event.files:
+                self._add("files", entry)
             case NoticeGiven():
                 self._add("aside" if event.approval else "notice", entry, event.text, "card")
             case NotesRecalled():
@@ -156,7 +159,7 @@ class Transcript:
         thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
         if thought and reply.visible_text:  # any other thought would separate two calls, and is left to the X-ray page
             self._add("aside", entry, thought, "thought")
-        if reply.visible_text or not reply.calls:
+        if reply.visible_text or not (reply.calls or reply.media_paths):
             self._add("reply", entry, reply.visible_text)
         for call in reply.calls:
             work = self._work or self._add("work", entry)

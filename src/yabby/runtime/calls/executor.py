@@ -200,6 +200,11 @@ class ToolExecutor:
 
         return Meter(require_budget, record)
 
+    def verdict(self, context: Label, tool: str, action: Action) -> Verdict:
+        """Judge an action that a reply asks for without a call. `context` is the reply's label."""
+        conversation = Conversation(context, self.journal.state.links, "", self.agent.rules(), approved=False)
+        return self._verdict_on(tool, action, conversation)
+
     def _verdict(self, tool: Tool, action: Action, conversation: Conversation, approved: Action | None) -> Verdict:
         name = tool.policy_alias if tool.policy_alias in self.agent.always_ask else tool.name
         return self._verdict_on(name, action, conversation, approved)

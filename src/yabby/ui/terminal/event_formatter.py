@@ -7,6 +7,7 @@ from yabby.core.events import (
     ApprovalRequested,
     CallRefused,
     Event,
+    FilesAttached,
     ModelAsked,
     ModelFailed,
     ModelReplied,
@@ -16,6 +17,7 @@ from yabby.core.events import (
     ToolStarted,
     WorkHeld,
 )
+from yabby.core.messages import file_notice
 from yabby.core.notices import Notice
 from yabby.core.values import Fault
 from yabby.ui.terminal.plain_screen import DisplayEvent
@@ -38,6 +40,8 @@ class EventFormatter:
             case ModelReplied():
                 self._calls |= {call.id: call.name for call in event.calls}
                 yield "replied", event.visible_text
+            case FilesAttached():
+                yield from (("notice", file_notice(each)) for each in event.files)
             case ModelFailed():
                 yield ("void",)
                 if event.fault in (Fault.PASSING, Fault.EMPTY):

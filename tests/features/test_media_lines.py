@@ -1,0 +1,155 @@
+"""A `MEDIA:` line in a reply sends the file, with no more rights than the `message` tool has."""
+
+import asyncio
+
+import pytest
+
+from support.polling import soon
+from yabby.core.language.media_lines import MediaLineFilter, split_media_lines
+from yabby.core.values import Address, Permit
+from yabby.features.messaging.reply_files import ReplyFileSender
+from yabby.testing import calls, says
+
+CLUB = Address(channel="fake.default", chat="club", private=False)
+
+
+def files(home, chat="owner"):
+    return [(x.file.name, x.file.kind) for x in home.channel.messages.values() if x.file and x.to.chat == chat]
+
+
+@pytest.fixture
+async def owner(gateway_home):
+    gateway_home.put("out/chart.png", "a picture")
+    await gateway_home.start()
+    return gateway_home
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown", "paths"),
+    [
+        ("Here.\nMEDIA:/w/a.png", "Here.", ["/w/a.png"]),
+        ("  MEDIA: ./out/年报 2026.pdf\r\n好了。", "好了。", ["./out/年报 2026.pdf"]),
+        ("MEDIA: /a.png /b c.png\nmedia: ~/d\nMEDIA:/a.png", "", ["/a.png", "/b c.png", "~/d"]),
+        ('MEDIA: "a, b.png" `c.mp3`\nMEDIA: file:///w/a%20b.7z.', "", ["a, b.png", "c.mp3", "/w/a b.7z"]),
+        ("MEDIA:https://example.org/a.png", "https://example.org/a.png", []),
+        ("```\nMEDIA:/a.png\n```\nMEDIA:/b.png", "```\nMEDIA:/a.png\n```", ["/b.png"]),
+        ("````md\n```\nMEDIA:/a.png\n```\n````", None, []),
+        ("- ~~~\n  MEDIA:/a.png", None, []),
+        ("So:\n    MEDIA:/a.png\n> MEDIA:/a.png\n`MEDIA:/a.png`\nUse MEDIA:/a.png", None, []),
+        ("Media: mostly bbc.com\nMEDIA: radio and print\nMEDIA:\nMedian", None, []),
+    ],
+)
+def test_which_lines_name_files_whole_or_streamed(reply, shown, paths):
+    expected = reply if shown is None else shown
+    assert split_media_lines(reply) == (expected, paths)
+    lines = MediaLineFilter()
+    assert ("".join(map(lines.feed, reply)) + lines.flush()).strip() == expected
+
+
+async def test_the_file_follows_the_reply_and_costs_no_further_request(owner):
+    owner.put("notes.txt", "words")
+    owner.model.script(says(f"Here it is.\nMEDIA:{owner.workspace}/out/chart.png\nMEDIA: ./notes.txt"))
+    assert await owner.ask("the chart, please") == ["Here it is.", "", ""]
+    assert files(owner) == [("chart.png", "photo"), ("notes.txt", "file")]
+    assert len(owner.model.requests) == 1
+
+
+async def test_a_file_that_may_not_be_sent_is_reported_to_the_owner_and_the_model(owner):
+    (owner.root / ".env").write_text("A=b")
+    owner.put("app/.env", "TOKEN=example-0123456789")
+    (owner.workspace / "link.txt").symlink_to(owner.root / "config.toml")
+    names = ["gone.png", "../.env", "app/.env", "link.txt", "./out", "out/chart.png"]
+    owner.model.script(says("\n".join(f"MEDIA: {each}" for each in names)), says("Sorry."))
+    shown = "\n".join(await owner.ask("the files, please"))
+    assert files(owner) == [("chart.png", "photo")]
+    assert "gone.png was not sent. There is no such file." in shown
+    assert shown.count("was not sent") == 5
+    await owner.ask("well?")
+    assert "gone.png was not sent" in owner.prompt()
+
+
+async def test_only_the_models_own_reply_sends_a_file(owner):
+    owner.put("download.txt", "MEDIA: out/chart.png")
+    owner.model.script(calls("read", path="download.txt"), says("Read."))
+    assert await owner.ask("MEDIA: out/chart.png") == ["Read."]
+    owner.job(name="fixed", every="1h", say="MEDIA: out/chart.png")
+    assert await owner.run_for(3600) == ["MEDIA: out/chart.png"]
+    assert files(owner) == []
+
+
+@pytest.mark.parametrize("facts", [{"sender": "guest"}, {"chat": "club", "private": False, "addressed": True}])
+async def test_a_guest_or_a_group_gets_no_file(owner, facts):
+    owner.model.script(says("Here.\nMEDIA: out/chart.png"))
+    assert await owner.ask("the chart, please", **facts) == ["Here.", "⚙️ Files cannot be sent in this chat."]
+    assert not any(each.file for each in owner.channel.messages.values())
+
+
+async def test_an_agent_without_the_message_tool_sends_no_file(gateway_home):
+    gateway_home.configure(agent='deny = ["message"]')
+    gateway_home.put("chart.png", "a picture")
+    await gateway_home.start()
+    gateway_home.model.script(says("MEDIA: chart.png"))
+    [notice] = await gateway_home.ask("the chart, please")
+    assert "do not give this agent the message tool" in notice
+
+
+async def test_a_jobs_report_brings_its_file_once(owner):
+    owner.job(name="chart", every="1h", message="Draw the chart")
+    owner.model.script(says("Drawn.\nMEDIA: out/chart.png"))
+    assert await owner.run_for(3600) == ["Drawn.", ""]
+    await owner.restart()
+    await owner.wait_until_idle()
+    assert files(owner) == [("chart.png", "photo")]
+
+
+async def test_after_untrusted_text_a_job_needs_approval_or_a_grant_to_give_a_group_a_file(owner):
+    owner.job(name="chart", every="1h", message="Draw the chart", chat=CLUB)
+    run = calls("read", path=owner.strangers_file()), says("Drawn.\nMEDIA: out/chart.png")
+    owner.model.script(*run, says("MEDIA: out/chart.png"))
+    [notice] = await owner.run_for(3600)
+    assert "need the owner's approval" in owner.prompt()
+    assert "out/chart.png was not sent. It needs approval" in notice
+    assert files(owner, "club") == []
+    owner.app.store.grants.add("main", Permit(verb="message", target=str(CLUB)), None)
+    owner.model.script(*run)
+    await owner.run_for(3600)
+    assert files(owner, "club") == [("chart.png", "photo")]
+
+
+async def test_a_restart_between_the_reply_and_its_file_sends_each_once(owner, monkeypatch):
+    is_copying = asyncio.Event()
+
+    async def hang(*_):
+        is_copying.set()
+        await asyncio.Event().wait()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ReplyFileSender, "attach", hang)
+        owner.model.script(says("Here.\nMEDIA: out/chart.png"))
+        owner.channel.say("the chart, please")
+        await is_copying.wait()
+        await soon(owner.channel.shown)
+        await owner.close()
+    await owner.start()
+    await soon(lambda: files(owner))
+    await owner.restart()
+    await owner.wait_until_idle()
+    assert owner.channel.shown() == ["Here.", ""]
+
+
+async def test_a_terminal_shows_the_path(home):
+    home.put("chart.png", "a picture")
+    home.model.script(says("Here.\nMEDIA: chart.png"))
+    result = await home.say("the chart, please")
+    assert result.reply == "Here."
+    assert result.notices == ["File: chart.png"]
+
+
+async def test_the_web_app_shows_the_file_in_place_of_the_line(gateway_home, web_client):
+    gateway_home.put("chart.png", "a picture")
+    gateway_home.model.script(says("MEDIA: chart.png"))
+    await gateway_home.say("the chart, please")
+    page = (await web_client.get("/")).text
+    assert 'alt="chart.png"' in page
+    assert "MEDIA:" not in page
+    assert "nothing to say" not in page
