@@ -35,7 +35,7 @@ COMPUTED = {
         "destroy|download from|edit|edit the job|go back from|kill|look at|move|pause the job|pay for|"
         "pay for something with|pay for things on|point at|press a key in|print|read|remove the job|resume the job|"
         "run|run the job|schedule the job|scroll|search|send|send something with|send things on|send to|type into|"
-        "upload to|write"
+        "upload to|write|double-click|right-click"
     ),
     # What stands between the values of a template that has no words of its own, as those of `Notice.joined`.
     "separator": ", |; |: | or | and |, and | (|)|).|.|:|. ",

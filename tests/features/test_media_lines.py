@@ -6,11 +6,8 @@ import pytest
 
 from support.polling import soon
 from yabby.core.language.media_lines import MediaLineFilter, split_media_lines
-from yabby.core.values import Address, Permit
 from yabby.features.messaging.reply_files import ReplyFileSender
 from yabby.testing import calls, says
-
-CLUB = Address(channel="fake.default", chat="club", private=False)
 
 
 def files(home, chat="owner"):
@@ -77,7 +74,7 @@ async def test_only_the_models_own_reply_sends_a_file(owner):
     assert files(owner) == []
 
 
-@pytest.mark.parametrize("facts", [{"sender": "guest"}, {"chat": "club", "private": False, "addressed": True}])
+@pytest.mark.parametrize("facts", [{"sender": "guest"}, {"chat": "club", "in_group": True, "mentioned": True}])
 async def test_a_guest_or_a_group_gets_no_file(owner, facts):
     owner.model.script(says("Here.\nMEDIA: out/chart.png"))
     assert await owner.ask("the chart, please", **facts) == ["Here.", "⚙️ Files cannot be sent in this chat."]
@@ -102,18 +99,30 @@ async def test_a_jobs_report_brings_its_file_once(owner):
     assert files(owner) == [("chart.png", "photo")]
 
 
-async def test_after_untrusted_text_a_job_needs_approval_or_a_grant_to_give_a_group_a_file(owner):
-    owner.job(name="chart", every="1h", message="Draw the chart", chat=CLUB)
-    run = calls("read", path=owner.strangers_file()), says("Drawn.\nMEDIA: out/chart.png")
-    owner.model.script(*run, says("MEDIA: out/chart.png"))
-    [notice] = await owner.run_for(3600)
-    assert "need the owner's approval" in owner.prompt()
-    assert "out/chart.png was not sent. It needs approval" in notice
-    assert files(owner, "club") == []
-    owner.app.store.grants.add("main", Permit(verb="message", target=str(CLUB)), None)
-    owner.model.script(*run)
-    await owner.run_for(3600)
-    assert files(owner, "club") == [("chart.png", "photo")]
+async def test_a_heartbeat_and_a_woken_turn_bring_their_files(gateway_home):
+    gateway_home.put("chart.png", "a picture")
+    await gateway_home.start()
+    gateway_home.model.script(calls("wait", seconds=600), says("MEDIA: chart.png"))
+    await gateway_home.chat("the chart, later")
+    await gateway_home.run_for(600)
+    assert files(gateway_home) == [("chart.png", "photo")]
+    gateway_home.put("HEARTBEAT.md", "- Send the chart.")
+    gateway_home.model.script(says("HEARTBEAT_OK\nMEDIA: chart.png"))
+    assert await gateway_home.run_for(1800) == [""]
+
+
+async def test_where_the_message_tool_would_ask_the_model_is_sent_to_that_tool_once(gateway_home):
+    gateway_home.configure(more='[approvals]\nalways = ["message"]')
+    gateway_home.put("chart.png", "a picture")
+    await gateway_home.start()
+    gateway_home.model.script(says("MEDIA: chart.png"), says("MEDIA: chart.png"))
+    [notice] = await gateway_home.ask("the chart, please")
+    assert "chart.png was not sent. It needs approval" in notice
+    gateway_home.model.script(says("MEDIA: chart.png"), calls("message", files=["chart.png"]), says("Sent."))
+    await gateway_home.ask("once more")
+    assert files(gateway_home) == []
+    await gateway_home.ask("/approve")
+    assert files(gateway_home) == [("chart.png", "photo")]
 
 
 async def test_a_restart_between_the_reply_and_its_file_sends_each_once(owner, monkeypatch):

@@ -95,6 +95,8 @@ class Action(Value):
     """Whether the verb fails to tell what it will do to the sites and the account that it reaches."""
     only_downloads: bool = False
     """Whether its `sites` are package indexes, from which it can download and to which it can send nothing."""
+    signs_in: bool = False
+    """Whether it only fills in or submits the sign-in form of a site for which the owner has stored a secret."""
     lingers: bool = False
     """Whether it starts something that goes on after the call."""
     rewrite: Rewrite | None = None

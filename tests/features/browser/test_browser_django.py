@@ -7,6 +7,7 @@ import pytest
 from support.agent_browser import AgentBrowser
 from support.servers.django_admin import PASSWORD, USER, DjangoAdmin
 from yabby.core.events import Answer
+from yabby.core.secrets import Binding
 
 pytestmark = pytest.mark.slow
 
@@ -122,3 +123,26 @@ async def test_under_a_rule_a_search_and_a_filter_ask_nothing_and_a_save_asks_on
     assert "rule 1 may apply" in card.reason
     await agent_browser.answer(card)
     assert admin.sql("select name from auth_group where id = 1") == [("Choir",)]
+
+
+@pytest.mark.parametrize("language", WORDS)
+async def test_a_stored_secret_signs_in_without_a_grant_or_a_card(home, admin, language):
+    agent_browser = AgentBrowser(home, admin)
+    (home.root / ".env").write_text(f"ADMIN={PASSWORD}\n")
+    home.app.store.bindings.set("ADMIN", Binding((admin.address,)))
+    name, password = re.findall(
+        r"\[(\w+) textbox", await agent_browser.visit(f"{admin.url}/{language}/admin/auth/group/")
+    )
+    await agent_browser.do("type", ref=name, text=USER)
+    assert "Club 100" in await agent_browser.do("type", ref=password, secret="ADMIN", submit=True)
+    assert PASSWORD not in home.everything_stored()
+
+
+async def test_several_groups_are_chosen_from_a_list_and_one_more_by_a_double_click(home, admin):
+    agent_browser, page = await logged_in(home, admin, "en", "user/1/change/")
+    await agent_browser.do("select", ref=first("listbox", page), options=["Club 10", "Club 11"])
+    await agent_browser.do("click", "Choose selected groups")
+    await agent_browser.do("snapshot")
+    await agent_browser.do("double_click", "Club 12")
+    await agent_browser.do("press", ref=first("textbox", page), text="Enter")
+    assert admin.sql("select group_id from auth_user_groups order by 1") == [(1,), (10,), (11,), (12,)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agent_browser import AgentBrowser
+from support.agent_browser import AgentBrowser, paths
 from support.servers.loopback_server import RawResponse
 from support.servers.sites import redirect
 from yabby.core.events import Outcome, ToolFinished
@@ -78,3 +78,38 @@ async def test_an_earlier_download_does_not_take_the_path_of_this_one(home, site
     await agent_browser.do("download", "Second", path="wanted.txt")
     assert home.text("wanted.txt") == "second"
     assert home.text("downloads/first.txt") == "first"
+
+
+SHOWN_FILES = {
+    "prices.txt": ("潮汐,3\r\n".encode("gbk"), {"Content-Type": "text/plain; charset=gbk"}),
+    "data.json": (b'{"a":  1}', {"Content-Type": "application/json", "Content-Disposition": "inline"}),
+    "feed.xml": (b"<feed/>", {"Content-Type": "text/xml"}),
+    "run.py": (
+        b"if a:\n\tb\n",
+        {"Content-Type": "text/plain", "Content-Security-Policy": "default-src 'none'; sandbox"},
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_granted", "target"), [(True, "_self"), (True, "_blank"), (False, "_self")])
+async def test_a_link_to_a_file_that_would_be_shown_is_saved_byte_for_byte(home, site, is_granted, target):
+    site.pages = {f"/{name}": RawResponse(data, 200, headers) for name, (data, headers) in SHOWN_FILES.items()}
+    site.pages["/"] = " ".join(f"<a href=/{name} target={target}>{name}</a>" for name in SHOWN_FILES)
+    agent_browser = AgentBrowser(home, site)
+    if is_granted:
+        agent_browser.grant(site)
+    await agent_browser.visit(site.url)
+    for name, (data, _) in SHOWN_FILES.items():
+        assert f"Saved downloads/{name}" in await agent_browser.do("download", name)
+        assert (home.workspace / "downloads" / name).read_bytes() == data
+    assert paths(site) == ["/", *(f"/{name}" for name in SHOWN_FILES)]
+
+
+@pytest.mark.slow
+async def test_a_file_that_is_shown_already_is_saved_too(home, site, agent_browser):
+    for name, (data, headers) in SHOWN_FILES.items():
+        site.pages[f"/{name}"] = RawResponse(data, 200, headers)
+        await agent_browser.visit(f"{site.url}/{name}")
+        assert "Saved" in await agent_browser.do("download", path=name)
+        assert (home.workspace / name).read_bytes() == data

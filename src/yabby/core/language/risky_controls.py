@@ -55,6 +55,7 @@ _READ_ONLY = (
 )
 
 
+_SIGN_IN = r"\W*(?:(?:log|sign)[ -]?(?:in|on)|(?:立即)?登 ?[录錄入陆陸])\W*"
 SEND_BUTTON = re.compile(rf"\W*(?:{ACTION_VERBS['send']}|submit|提交)", re.I)
 
 
@@ -117,6 +118,10 @@ def agrees(name: str, to: RiskyAction | None = None) -> bool:
 
 def declines(name: str) -> bool:
     return _starts(_DECLINING, name)
+
+
+def signs_in(name: str) -> bool:
+    return bool(re.fullmatch(_SIGN_IN, name, re.I))
 
 
 def is_read_only(name: str) -> bool:

@@ -75,6 +75,8 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
         return Verdict(Decision.ALLOW, Notice("the link came from the owner or from the web"))
     if action.effect is Effect.REACH_OUT and action.only_downloads:
         return Verdict(Decision.ALLOW, Notice("it can only download packages"))
+    if action.effect is Effect.REACH_OUT and action.signs_in:
+        return Verdict(Decision.ALLOW, Notice("it signs in to a site for which the owner has stored a secret"))
     grantable = bool(action.permits) and action.effect is not Effect.SELF
     if grantable and all(any(_covers(grant, each) for grant in policy.grants) for each in action.permits):
         return Verdict(Decision.ALLOW, Notice("a grant allows it ({grant})", grant=", ".join(map(str, action.permits))))

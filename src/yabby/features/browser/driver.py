@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
 from yabby.core.errors import YabbyError
@@ -15,25 +16,33 @@ from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.links import canonical
 from yabby.core.policy.rules import SUBMISSION, Rule
 from yabby.core.secrets import Secrets
-from yabby.core.text import fix_surrogates, one_line
+from yabby.core.text import one_line
 from yabby.core.tool import Gate, Output, ToolError
 from yabby.core.values import Action, Effect, Label
 from yabby.features.browser import actions
+from yabby.features.browser.actions import Step
+from yabby.features.browser.double_click import double_click
 from yabby.features.browser.downloads import DownloadSaver, NotTheFileError
 from yabby.features.browser.inspection import page_capture, step_risk
 from yabby.features.browser.inspection.page_snapshot import Element, HeldRequestSummary, PageSnapshot, changes
 from yabby.features.browser.inspection.request_intent import PageRequest
+from yabby.features.browser.inspection.secret_mask import SecretMask
 from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
 from yabby.features.browser.network.held_requests import AllowedStep
+from yabby.features.browser.page_report import PageReport, describe_held
+from yabby.features.browser.secrets import entry, exposure
 from yabby.features.browser.session import BrowserSession
 from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
 from yabby.features.files import pictures
 from yabby.features.files.paths import explain_os_errors, save_file
-from yabby.features.web.response_text import Page, may_echo
+from yabby.features.web.response_text import may_echo
+from yabby.features.web.vault import Vault
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
 
-SNAPSHOT_BYTES = 12_000
+if TYPE_CHECKING:
+    from playwright.async_api import ElementHandle
+
 SECONDS_PER_CALL = 300
 NO_DIALOG = "No dialog of the browser is open. For one in the page, click its button."
 
@@ -56,6 +65,7 @@ class BrowserDriver:
     _gate: Gate
     _rules: Sequence[Rule]
     _secrets: Secrets
+    _vault: Vault
     _budget: int
 
     def __post_init__(self) -> None:
@@ -63,6 +73,7 @@ class BrowserDriver:
         self._known_tabs = list(self._browser.tabs)
         self._known_downloads = [each for tab in self._browser.tabs for each in tab.downloads]
         self._is_opened_anew = False
+        self._mask = SecretMask([*self._vault.bound_values(), *self._browser.engine.typed_secrets])
 
     @property
     def _tab(self) -> Tab:
@@ -78,6 +89,8 @@ class BrowserDriver:
         try:
             async with asyncio.timeout(SECONDS_PER_CALL):
                 await browser.start()
+                for tab in browser.tabs:
+                    tab.mask = self._mask
                 if browser.current:
                     self._authorize(browser.current)
                 yield
@@ -96,7 +109,7 @@ class BrowserDriver:
 
     def _authorize(self, tab: Tab) -> None:
         tab.taint.gate = tab.held.gate = self._gate
-        tab.held.rules = self._rules
+        tab.held.rules, tab.mask = self._rules, self._mask
         tab.taint.allowed.update(self._action.sites)
 
     def _allowed_risks(self, risk: RiskyAction | None, site: str) -> set[RiskyAction]:
@@ -117,7 +130,7 @@ class BrowserDriver:
         caution = " Check whether it took effect before you repeat it." if self._action.opaque else ""
         if not await browser.engine.is_responsive() or (tab and tab.has_crashed):
             return f"The browser crashed. The next call starts it again, with the last page.{caution}"
-        first, *log = str(error).splitlines() or [type(error).__name__]
+        first, *log = self._mask(str(error)).splitlines() or [type(error).__name__]
         if any("intercepts pointer" in each for each in log):
             return "Nothing was done: something covers it, such as a banner or a dialog. Close that first."
         if tab and "ERR_HTTP_RESPONSE_CODE_FAILURE" in first:
@@ -187,35 +200,56 @@ class BrowserDriver:
             self._notes.append("This call was not carried out.")
         return await self.report_page(0, whole=True) if is_for_acting else None
 
-    async def act(self, step: str, ref: str, element: Element, text: str, submits: bool, files: Sequence[Path]) -> None:
-        tab, snapshot = self._tab, self._browser.snapshot
+    async def act(self, step: Step, ref: str, element: Element) -> None:
+        tab, snapshot, do, text = self._tab, self._browser.snapshot, step.do, step.judged_text
         if not self._browser.engine.options.visible:  # a window on the desktop would take the owner's keyboard
             await tab.unless_a_dialog(tab.page.bring_to_front())  # behind another tab, it draws only now and then
         if not (handle := await tab.unless_a_dialog(actions.find(tab, ref, element, self._is_opened_anew))):
             self._notes.append("This call was not carried out.")
             return
-        approved = step_risk.of_step(snapshot, element, step, text, submits).risk
-        context = await tab.unless_a_dialog(actions.context_of(handle, step))
+        approved = step_risk.of_step(snapshot, element, do, text, step.submits).risk
+        context = await tab.unless_a_dialog(actions.context_of(tab, handle, do))
         element = element.model_copy(update={"context": context or element.context})
-        assessment = step_risk.of_step(snapshot, element, step, text, submits)
+        assessment = step_risk.of_step(snapshot, element, do, text, step.submits)
         if assessment.risk not in (None, approved) and element.site != WORKSPACE_SITE:
             self._browser.remember(snapshot.model_copy(update={"elements": {**snapshot.elements, ref: element}}))
             advice = "If that is meant, repeat this call, and the owner is asked."
             raise ToolError(f"Nothing was done: it turns out that this would {assessment.risk} something. {advice}")
-        key = f" {text} in" if step in ("press", "select") else ""
-        self._begin(f"{step}{key} {element}", element.site, assessment, approved, element.href)
-        if tab.held.watches(element.site) and step != "hover" and (step != "type" or submits):
+        if self._action.signs_in and not (
+            context and entry.is_part_of_signing_in(element, do, text, bool(step.secret))
+        ):
+            raise ToolError("Nothing was done: that is no longer a sign-in form. Take a snapshot.", Label.OWNER)
+        await tab.unless_a_dialog(exposure.require_safe_step(tab, do, text, step.submits))
+        if tab.dialog:
+            self._notes.append("This call was not carried out.")
+            return
+        key = f" {text} in" if do in ("press", "select") else ""
+        self._begin(f"{do}{key} {element}", element.site, assessment, approved, element.href)
+        if tab.held.watches(element.site) and do != "hover" and (do != "type" or step.submits):
             await tab.hold_messages(await handle.owner_frame())
-        if step in ("type", "press", "upload"):
-            tab.taint.add(element.site, text if step == "type" else "")
+        if do in ("type", "press", "upload"):
+            tab.taint.add(element.site, text if do == "type" else "")
         tab.is_touched = True
-        copies = await asyncio.to_thread(self._copies, files) if files else []
-        await tab.unless_a_dialog(actions.act(tab, step, handle, element.site, text, copies))
-        if submits and step == "type" and not tab.dialog:
-            await tab.unless_a_dialog(actions.act(tab, "press", handle, element.site, "Enter", ()))
-        if files:
-            self._notes.append(f"Gave the page {', '.join(each.name for each in files)}.")
-        await tab.wait_until_quiet(_LATE_REQUEST_SECONDS if step == "type" else 0)
+        copies = await asyncio.to_thread(self._copies, step.files) if step.files else []
+        await tab.unless_a_dialog(self._perform(replace(step, files=copies), handle, element.site))
+        if step.submits and do == "type" and not tab.dialog:
+            await tab.unless_a_dialog(actions.act(tab, Step("press", "Enter"), handle, element.site))
+        if step.files:
+            self._notes.append(f"Gave the page {', '.join(each.name for each in step.files)}.")
+        await tab.wait_until_quiet(_LATE_REQUEST_SECONDS if do == "type" else 0)
+
+    async def _perform(self, step: Step, handle: "ElementHandle", site: str) -> None:
+        tab, snapshot = self._tab, self._browser.snapshot
+        if step.secret:
+            self._browser.engine.typed_secrets.add((step.secret, value := self._vault.values[step.secret]))
+            tab.taint.add(site, value)
+            await entry.type_secret(handle, step.secret, self._vault)
+        elif step.do == "double_click":
+            await double_click(tab, handle, lambda context: step_risk.is_harmless_to_click(snapshot, context))
+        else:
+            if step.do == "type" and self._mask:
+                await entry.remove_secret(handle)
+            await actions.act(tab, step, handle, site)
 
     def _copies(self, files: Sequence[Path]) -> list[Path]:
         """Copy the files to upload. Chromium reads one only on sending, and by then a link could stand in its place."""
@@ -279,7 +313,7 @@ class BrowserDriver:
             await browser.current.page.bring_to_front()
             return await self.report_page(0, whole=True)
         lines = [
-            f"{index}{'*' if tab is browser.current else ''} {one_line(tab.page.url, 200)}"
+            f"{index}{'*' if tab is browser.current else ''} {one_line(tab.address, 200)}"
             for index, tab in enumerate(browser.tabs, 1)
         ]
         return Output("\n".join(lines) or "No tab is open.")
@@ -308,7 +342,8 @@ class BrowserDriver:
         if self._tab.dialog or self._tab.held.is_blocking.is_set():
             await self.report_page(0, whole=False)
             raise ToolError("A dialog is open, or a request waits. Use accept or dismiss first.", Label.OWNER)
-        self._browser.remember(self._tab.snapshot(await page_capture.read(self._tab.page)))
+        self._browser.remember(self._tab.snapshot(await page_capture.read(self._tab.page, self._mask)))
+        await exposure.require_no_secret_in_view(self._tab)
         self._notes += self._tab.take_notes()
         return self._tab
 
@@ -316,6 +351,7 @@ class BrowserDriver:
         await self._resize(size)
         tab, is_png = await self._prepare_capture(), not path or path.suffix.lower() == ".png"
         data = await tab.page.screenshot(type="png" if is_png else "jpeg", full_page=is_whole, timeout=30_000)
+        await exposure.require_no_secret_in_view(tab)  # it may have appeared meanwhile
         if path:
             return Output("\n".join([await save_file(self._workspace, path, data), *self._notes]))
         image, about = await asyncio.to_thread(pictures.image, data)
@@ -323,6 +359,7 @@ class BrowserDriver:
 
     async def pdf(self, path: Path) -> Output:
         data = await (await self._prepare_capture()).page.pdf(print_background=True, prefer_css_page_size=True)
+        await exposure.require_no_secret_in_view(self._tab)
         return Output("\n".join([await save_file(self._workspace, path, data), *self._notes]))
 
     async def save_downloads(self, path: Path | None, is_expected: bool, is_begun: bool) -> None:
@@ -358,13 +395,13 @@ class BrowserDriver:
         if not (tab := browser.current) or (notes and tab.page.url == "about:blank" and not len(tab.held)):
             return Output("\n".join(f"[{each}]" for each in notes) or "The browser has closed. Open the page again.")
         try:
-            outline = None if tab.is_loading else await tab.unless_a_dialog(page_capture.read(tab.page))
+            outline = None if tab.is_loading else await tab.unless_a_dialog(page_capture.read(tab.page, self._mask))
         except (TooSlow, TimeoutError):
             await self._drop(tab)
             raise ToolError("The page does not respond, so its tab was closed.", Label.OWNER) from None
         browser.remember(snapshot := tab.snapshot(outline))
         if snapshot.waiting and not tab.dialog:
-            notes.append(_describe_held(snapshot.waiting))
+            notes.append(describe_held(snapshot.waiting))
         if not outline and snapshot.waiting and not tab.dialog:
             return Output("\n".join(f"[{each}]" for each in notes))
         if not outline:
@@ -374,25 +411,5 @@ class BrowserDriver:
         tab.lines = outline.lines
         lines = outline.lines if differences is None else differences or ["Nothing on the page has changed."]
         text = "\n".join(lines) or "[The page has no text.]"
-        return self._format_page(tab, snapshot, outline.title, notes, text, offset)
-
-    def _format_page(
-        self, tab: Tab, snapshot: PageSnapshot, title: str, notes: list[str], text: str, offset: int
-    ) -> Output:
-        tabs = self._browser.tabs
-        heading = [one_line(snapshot.url, 300), title, f"HTTP {tab.status}" if tab.status >= 400 else ""]
-        heading.append(f"tab {tabs.index(tab) + 1} of {len(tabs)}" if len(tabs) > 1 else "")
-        finds_links = not snapshot.echoes
-        part = Page(self._secrets.mask(text)).part(offset, min(self._budget, SNAPSHOT_BYTES), finds_links)
-        hrefs = [snapshot.elements[x].href for x in re.findall(r"\[(\w+) ", part.text) if x in snapshot.elements]
-        links = {*part.links, *filter(None, map(canonical, hrefs if finds_links else ()))}
-        head = "\n".join([*(f"[{each}]" for each in notes), " · ".join(filter(None, heading))])
-        return replace(part, text=fix_surrogates(f"{head}\n{part.text}"), links=tuple(sorted(links)))
-
-
-def _describe_held(waiting: HeldRequestSummary) -> str:
-    why = f"it may {waiting.deed} something" if waiting.deed else "a rule covers what it may do"
-    return (
-        f"Not sent yet, since {why}: {waiting.what}. Whatever the page shows, that has not happened. "
-        "action=accept asks the owner and sends it. dismiss or any other step drops it."
-    )
+        report = PageReport(tab, browser.tabs, snapshot, outline.title, notes, self._secrets.mask(self._mask(text)))
+        return report.part(offset, self._budget, self._vault)

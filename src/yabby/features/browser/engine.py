@@ -65,6 +65,8 @@ class BrowserEngine:
     def __init__(self, profile: BrowserProfile, options: BrowserOptions, clock: Clock) -> None:
         self.profile, self.options, self.clock = profile, options, clock
         self.sessions: set[SessionTabs] = set()
+        self.typed_secrets: set[tuple[str, str]] = set()
+        """Each with its name. They stay masked even if the owner removes or changes them while a page holds them."""
         self.guard = RequestGuard(self._tabs)
         self._task: asyncio.Task[None] | None = None
         self._chromium: Chromium | None = None

@@ -122,6 +122,7 @@ class BrowserSession:
             await page.close()
         else:
             self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.taint, opener.held))
+            tab.mask = opener.mask
             opener.popups.discard(tab.frame)
 
     async def close_tab(self, tab: Tab) -> None:

@@ -13,6 +13,7 @@ from yabby.core.tool import Gate
 from yabby.features.browser.inspection import request_intent
 from yabby.features.browser.inspection.page_capture import best_effort, script, site_of_frame
 from yabby.features.browser.inspection.page_snapshot import PageOutline, PageSnapshot
+from yabby.features.browser.inspection.secret_mask import SecretMask
 from yabby.features.browser.network.held_requests import HeldRequests
 from yabby.features.browser.network.socks_proxy import SocksProxy
 
@@ -66,6 +67,7 @@ class Tab:
     def __init__(self, page: "Page", proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> None:
         self.page, self._proxy, self.taint, self.held = page, proxy, taint, held
         self.frame = ""
+        self.mask = SecretMask()
         self.dialog: Dialog | None = None
         self.downloads: list[Download] = []
         self.lines: list[str] = []
@@ -104,6 +106,11 @@ class Tab:
         return tab
 
     @property
+    def address(self) -> str:
+        """The page's address as it may be shown."""
+        return self.mask(self.page.url)
+
+    @property
     def is_gone(self) -> bool:
         return self.has_crashed or self.page.is_closed()
 
@@ -124,7 +131,7 @@ class Tab:
 
     def note(self, text: str) -> None:
         if len(self._notes) < _MAX_NOTES:
-            self._notes[text] = None
+            self._notes[self.mask.in_shortened(text)] = None
 
     def take_notes(self) -> list[str]:
         notes, self._notes = list(self._notes), {}
@@ -168,7 +175,7 @@ class Tab:
             self._has_dialog.set()
             return
         if dialog.type == "alert":
-            self.note(f"The page said: {one_line(dialog.message, 300)}")
+            self.note(f"The page said: {one_line(self.mask(dialog.message), 300)}")
         with suppress(Exception):
             await dialog.accept()
 
@@ -256,14 +263,16 @@ class Tab:
         return set(map(site_of_frame, self.page.frames))
 
     def snapshot(self, outline: PageOutline | None) -> PageSnapshot:
-        dialog = fix_surrogates(one_line(self.dialog.message, 500)) if self.dialog else None
+        dialog = fix_surrogates(one_line(self.mask(self.dialog.message), 500)) if self.dialog else None
         questions = [dialog] if dialog is not None else outline.questions if outline else None
+        if waiting := self.held.waiting():
+            waiting = waiting.model_copy(update={"what": self.mask.in_shortened(waiting.what)})
         return PageSnapshot(
-            url=fix_surrogates(self.page.url),
+            url=fix_surrogates(self.address),
             site=site_of_frame(self.page.main_frame),
             elements=outline.elements if outline else {},
             dialog=dialog,
-            waiting=self.held.waiting(),
+            waiting=waiting,
             begun=None if questions is None else self.held.begun(questions),
             is_touched=self.is_touched,
             is_final=self.is_final,

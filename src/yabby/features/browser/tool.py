@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -18,23 +20,29 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
-from yabby.features.browser.actions import FILE_FIELD, PAGE, WORDS
+from yabby.features.browser.actions import FILE_FIELD, PAGE, WORDS, Step
+from yabby.features.browser.attachments import files_as_attachments
 from yabby.features.browser.driver import NO_DIALOG, BrowserDriver, Destination
 from yabby.features.browser.inspection import step_risk
 from yabby.features.browser.inspection.page_snapshot import Element, PageSnapshot
 from yabby.features.browser.inspection.request_intent import PageRequest
-from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
+from yabby.features.browser.inspection.step_risk import CLICKS, StepRisk, browse_action
 from yabby.features.browser.profile import BrowserOptions
+from yabby.features.browser.secrets import entry
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
-from yabby.features.files.paths import Paths, PathText, file_stamps, input_path, no_null, output_path
+from yabby.features.files.paths import ONE_OR_MANY, Paths, PathText, file_stamps, input_path, no_null, output_path
 from yabby.features.web.response_text import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
+from yabby.features.web.vault import Vault
 from yabby.workspace import Workspace
 
 _ALIASES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
+_ALIASES |= {"dblclick": "double_click", "doubleclick": "double_click", "rightclick": "right_click"}
 _ELEMENT_VERBS = {
     "click": "click",
+    "double_click": "double-click",
+    "right_click": "right-click",
     "download": "click",
     "type": "type into",
     "select": "choose in",
@@ -53,7 +61,7 @@ _PAGE_KEYS = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
 _PAGE_FILE = re.compile(r"[^:?]*\.(?:html?|svg)", re.I)
 
 OnAPage = Literal["open", "snapshot", "scroll", "back", "screenshot", "pdf"]
-OnAnElement = Literal["click", "type", "select", "press", "hover", "upload", "download"]
+OnAnElement = Literal["click", "double_click", "right_click", "type", "select", "press", "hover", "upload", "download"]
 
 
 def _size(text: str) -> str:
@@ -66,9 +74,9 @@ def _size(text: str) -> str:
 class Browser(Tool):
     """Use a web browser that stays signed in: for sites that need scripts, forms or an account, and to make a
     screenshot or PDF of a page or of an HTML file. open loads or reloads a page and returns a snapshot, in which
-    [e5 button “Save”] has the ref e5. click, type, select, press, hover, upload and download take a ref, and return
-    what has changed. For what has no ref, click and hover take its exact words as text. scroll loads more. accept and
-    dismiss answer a dialog. tab lists or switches tabs. allow lets the page send to the site in url."""
+    [e5 button “Save”] has the ref e5. The clicks, type, select, press, hover, upload and download take a ref, and
+    return what has changed. For what has no ref, the clicks and hover take its exact words as text. scroll loads more.
+    accept and dismiss answer a dialog. tab lists or switches tabs. allow lets the page send to the site in url."""
 
     name: ClassVar[str] = "browser"
     overridable: ClassVar[bool] = True
@@ -84,6 +92,12 @@ class Browser(Tool):
     text: Annotated[Text, Field(max_length=100_000)] | None = Field(
         default=None, description="To type, to select, or a key such as Enter"
     )
+    secret: Annotated[str, AfterValidator(str.upper)] | None = Field(
+        default=None, description="In place of text: the name of a stored secret to type into a password field"
+    )
+    options: Annotated[list[Text], ONE_OR_MANY, Field(max_length=1_000)] | None = Field(
+        default=None, description="In place of text: all that are to be selected in a list that takes several"
+    )
     submit: bool = Field(default=False, description="Press Enter after typing")
     files: Paths = Field(default=[], max_length=20, description="To upload")
     path: PathText | None = Field(default=None, description="Where to save; without it you see the screenshot")
@@ -98,7 +112,9 @@ class Browser(Tool):
         extras.require("browser")
         BrowserOptions(config.current).find_program()
 
-    def action(self, browser: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
+    def action(
+        self, browser: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation, vault: Vault
+    ) -> Action:
         self._check(workspace)
         snapshot = browser.snapshot
         if url := self._address(snapshot, workspace, gate):
@@ -113,10 +129,30 @@ class Browser(Tool):
             element, verb = self._element(snapshot), _ELEMENT_VERBS[self.do]
             assessment = self._step_risk(snapshot, element)
             action = self._element_action(snapshot, element, verb, assessment, conversation.rules)
+            action = self._with_secrets(action, snapshot, element, vault)
             return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
         effect = Effect.UNDOABLE if writes else Effect.LOOK
         return Action(effect=effect, verb=_PAGE_VERBS.get(self.do, "look at"), target=Notice("the browser's page"))
+
+    def _with_secrets(self, action: Action, snapshot: PageSnapshot, element: Element, vault: Vault) -> Action:
+        """Add to the action the secret that it types, and whether it signs in where the owner has stored one."""
+        address = entry.address_of(element, snapshot)
+        if self.secret:
+            vault.require(self.secret, address)
+            if element.context and not element.context.is_password:
+                raise ToolError(entry.NOT_A_PASSWORD_FIELD, Label.OWNER)
+            target = Notice("{field}, with the secret {name}", field=action.target, name=self.secret)
+            action = action.model_copy(update={"target": target})
+        signs_in = entry.is_part_of_signing_in(element, self.do, self.text or "", bool(self.secret))
+        return action.model_copy(update={"signs_in": signs_in and bool(vault.names_for(address))})
+
+    @property
+    def _step(self) -> Step:
+        options = [self.text or ""] if self.options is None else self.options
+        return Step(
+            self.do, self.text or "", self.submit, options if self.do == "select" else (), (), self.secret or ""
+        )
 
     @property
     def _acts_on_an_element(self) -> bool:
@@ -133,6 +169,11 @@ class Browser(Tool):
 
     def _check(self, workspace: Workspace) -> None:
         needs = {"open": "url", "allow": "url", "type": "text", "select": "text", "press": "text", "pdf": "path"}
+        for name, do in (("secret", "type"), ("options", "select")):
+            if getattr(self, name) not in (None, ""):
+                if self.do != do or self.text:
+                    raise ToolError(f"Not run: {name} is for {do}, in place of text.", Label.OWNER)
+                del needs[do]
         if (needed := needs.get(self.do)) and getattr(self, needed) is None:
             raise ToolError(f"Not run: {self.do} needs {needed}.", Label.OWNER)
         if self.do == "press" and not self.ref and not _PAGE_KEYS.fullmatch(self.text or ""):
@@ -151,7 +192,7 @@ class Browser(Tool):
             return judged
         if not self.ref and self.do in ("upload", "press"):
             return Element(role=FILE_FIELD if self.do == "upload" else PAGE, name="", site=snapshot.site)
-        if not self.ref and self.do in ("click", "hover") and self.text:
+        if not self.ref and self.do in (*CLICKS, "hover") and self.text:
             return Element(role=WORDS, name=" ".join(self.text.split()), site=snapshot.site)
         if not (element := snapshot.elements.get(self.ref or "")):
             raise ToolError(f"Not run: {self.do} needs a ref from the latest snapshot, such as e5.", Label.OWNER)
@@ -173,7 +214,7 @@ class Browser(Tool):
         return None
 
     def _step_risk(self, snapshot: PageSnapshot, element: Element) -> StepRisk:
-        return step_risk.of_step(snapshot, element, self.do, self.text or "", self.submit)
+        return step_risk.of_step(snapshot, element, self.do, self._step.judged_text, self.submit)
 
     def _accept_action(self, snapshot: PageSnapshot, rules: Sequence[Rule]) -> Action:
         if snapshot.dialog is None and (waiting := snapshot.waiting):
@@ -202,7 +243,7 @@ class Browser(Tool):
         if risk and (not is_approved or step_risk.is_forbidden(risk, element.site, rules)):
             about = Notice.joined(": ", [target, f"“{assessment.about}”"]) if assessment.about else target
             return step_risk.irreversible_action(risk, element.site, about)
-        is_sent = self.do == "click" and SEND_BUTTON.match(element.name)
+        is_sent = self.do in CLICKS and SEND_BUTTON.match(element.name)
         return browse_action(element.site, "send something with" if is_sent else verb, target, assessment.submits)
 
     async def run(
@@ -213,13 +254,18 @@ class Browser(Tool):
         gate: Gate,
         conversation: Conversation,
         secrets: Secrets,
+        vault: Vault,
         budget: OutputBudget,
     ) -> Output:
         snapshot = browser.snapshot
         url = self._address(snapshot, workspace, gate)
         path = output_path(workspace, self.path) if self.path and self.do != "upload" else None
-        driver = BrowserDriver(browser, workspace, action, gate, conversation.rules, secrets, budget)
-        async with driver.running_call():
+        driver = BrowserDriver(browser, workspace, action, gate, conversation.rules, secrets, vault, budget)
+        link = snapshot.elements[self.ref].href if self.ref in snapshot.elements and self.ref else ""
+        async with (
+            driver.running_call(),
+            files_as_attachments(browser, link) if self.do == "download" else nullcontext(),
+        ):
             if self.do in ("tab", "close"):
                 return await (driver.switch(self.tab) if self.do == "tab" else driver.close(self.tab))
             element = self._element(snapshot) if self._acts_on_an_element and not url else None
@@ -229,7 +275,7 @@ class Browser(Tool):
                 return result
             if element:
                 files = [input_path(workspace, each) for each in self._uploads]
-                await driver.act(self.do, self._key, element, self.text or "", self.submit, files)
+                await driver.act(replace(self._step, files=files), self._key, element)
             match self.do:
                 case "screenshot":
                     return await driver.screenshot(path, self.size, self.full_page)

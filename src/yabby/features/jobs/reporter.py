@@ -102,9 +102,8 @@ class RunReporter(ReportChats):
     ) -> None:
         text = words
         if words and run.report.late:
-            text = Notice.lines(
-                [words, "", Notice("(This is late: it was due at {due}.)", due=self.format_time(job, run.slot))]
-            )
+            due = self.format_time(job, run.slot)
+            text = Notice.lines([words, "", Notice("(This is late: it was due at {due}.)", due=due)])
         self._deliver(job, run, [OutboxMessage(kind=kind, text=text)] if words else [], words, label, found)
 
     def _send_files(self, job: Job, run: JobRun, files: Sequence[ReplyFile], label: Label) -> None:

@@ -36,7 +36,7 @@ _TOO_MANY = Notice("A reply can have {limit} files at most.", limit=MAX_FILES)
 _UNUSABLE = Notice("It must be a file of up to {limit} MB, in a folder that the agent works in.", limit=MAX_MEGABYTES)
 _USE_THE_TOOL = (
     "Your reply has arrived, but these files need the owner's approval, and were not sent: {paths}. "
-    'To ask for it, use call_tool: {{"name": "message", "arguments": {{"files": [PATH]{to}}}}}'
+    'To ask for it, use call_tool: {{"name": "message", "arguments": {{"files": [PATH], "to": "{to}"}}}}'
 )
 
 
@@ -78,7 +78,7 @@ class ReplyFileSender(ReplyFiles):
         if left_out := paths[MAX_FILES:]:
             events += _not_sent(", ".join(left_out), _TOO_MANY, reply.label)
         if to_approve:
-            to = f', "to": "{chat}"' if chat and chat.channel else ""
+            to = chat if chat and chat.channel else "owner"
             events.append(NoteAdded(text=_USE_THE_TOOL.format(paths=", ".join(to_approve), to=to), label=reply.label))
         return [FilesAttached(files=tuple(files), asks_model=bool(to_approve), label=reply.label), *events]
 

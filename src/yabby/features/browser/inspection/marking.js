@@ -7,6 +7,7 @@
   for (const each of all("iframe[loading=lazy]")) each.loading = "eager";
   for (const each of all("[contenteditable]:not([role])")) if (each.isContentEditable) each.setAttribute("role", "textbox");
   for (const each of all("summary:not([role])")) each.setAttribute("role", "button");
+  for (const each of all("pre:not([role])")) each.setAttribute("role", "code");
   for (const label of all("label")) {
     const box = label.control;
     if (["radio", "checkbox"].includes(box?.type) && !(box.offsetWidth > 1 && box.checkVisibility({ opacityProperty: true }))) {
@@ -27,5 +28,6 @@
   const instead = isFile
     ? `This is a file (${document.contentType}). action=download saves it.`
     : document.body ? null : document.rootElement?.textContent ?? "";
-  return { instead, base: document.baseURI, title: document.title, passwords: all("input[type=password]").map(x => x.value) };
+  const passwords = all("input").filter(x => x.type === "password" || x[Symbol.for("holds a secret")]).map(x => x.value);
+  return { instead, base: document.baseURI, title: document.title, passwords };
 }

@@ -1,5 +1,6 @@
 """A page as the model sees it: Playwright's accessibility tree, cut down to its words and what can be acted on."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.links import canonical, site_of
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.values import Value
+from yabby.features.browser.inspection.secret_mask import SecretMask
 from yabby.features.browser.inspection.surroundings import ControlContext
 
 MAX_LINES, MAX_DEPTH = 20_000, 200
@@ -90,13 +92,20 @@ def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[AriaNode]
 
 class PageOutline:
     def __init__(
-        self, nodes: list[Any], base: str, site: str, frames: Mapping[str, str], hidden: Collection[str], title: str
+        self,
+        nodes: list[Any],
+        base: str,
+        site: str,
+        frames: Mapping[str, str],
+        hidden: Collection[str],
+        title: str,
+        mask: SecretMask,
     ) -> None:
         """`frames` gives each iframe's site. A field whose value is `hidden` is a password's."""
         self.title = one_line(title, 200)
         self.lines: list[str] = []
         self.elements: dict[str, Element] = {}
-        self._site, self._frames, self._hidden = site, frames, hidden
+        self._site, self._frames, self._hidden, self._mask = site, frames, hidden, mask
         self._seen, self._line = Counter[tuple[str, ...]](), list[str]()
         self._children({"children": nodes}, base, site, 0, False)
         self._end_line()
@@ -109,8 +118,15 @@ class PageOutline:
 
     def _end_line(self) -> None:
         if line := " ".join(" ".join(self._line).split()).removesuffix("|").rstrip():
-            self.lines.append(fix_surrogates(line))
+            self.lines.append(fix_surrogates(self._mask(line)))
         self._line = []
+
+    def _block(self, text: str) -> None:
+        """Add a text with its line breaks and indentation. Several lines are fenced, and count as one of `lines`."""
+        self._end_line()
+        text = fix_surrogates(text.replace("\xa0", " ").strip("\n").rstrip())
+        fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`{3,}", text))])
+        self.lines.append(f"{fence}\n{text}\n{fence}" if "\n" in text else text)
 
     def _children(self, node: AriaNode, base: str, site: str, depth: int, inline: bool) -> None:
         children = node.get("children", []) if depth < MAX_DEPTH else ["[nested too deeply]"]
@@ -131,6 +147,12 @@ class PageOutline:
             self._end_line()
         if is_control:
             self._control(node, base, site, depth)
+            return
+        if "block" in node:
+            self._block(node["block"])
+            for each in _controls_in(node, depth):
+                self._control(each, base, site, depth)
+            self._end_line()
             return
         if role == "iframe":
             base, site = node.get("baseURI", base), self._frames.get(node.get("ref", ""), "")
@@ -154,10 +176,10 @@ class PageOutline:
         is_list = bool(options) and not any("ref" in each for each in options)
         is_field = role in ("textbox", "searchbox", "combobox", "spinbutton", "slider")
         pieces = [] if is_field else list(dict.fromkeys(_words({**node, "name": ""}, depth)))
-        words = " ".join(pieces)
+        words = self._mask(" ".join(pieces))
         # Its parts are shown by themselves, so that each can be read and clicked.
-        is_wrapper = not is_list and any(_has_control(each, depth) for each in node.get("children", []))
-        is_wrapper |= role == "clickable" and (len(words) > _MAX_NAME or len(pieces) > 2)
+        is_wrapper = not is_list and any(_stands_alone(each, depth) for each in node.get("children", []))
+        is_wrapper |= role == "clickable" and "block" not in node and (len(words) > _MAX_NAME or len(pieces) > 2)
         name = one_line(node.get("name") or ("" if is_wrapper else words) or node.get("placeholder", ""), _MAX_NAME)
         href = _href(base, node)
         key = (role, fix_surrogates(name), site, fix_surrogates(href))
@@ -170,7 +192,10 @@ class PageOutline:
         if href:
             is_near = site_of(canonical(href) or "") == self._site
             parts.append(one_line(f"/{href.split('/', 3)[-1]}" if is_near and href.count("/") > 2 else href, 150))
-        if is_field and value:
+        block = node.get("block") if not is_wrapper else None
+        if is_field and block:
+            parts.append("=")
+        elif is_field and value:
             parts.append(f"= {'(a password)' if value in self._hidden else one_line(value, 2_000)}")
         if is_list:
             chosen = [each.get("name", "") for each in options if each.get("selected")]
@@ -178,7 +203,9 @@ class PageOutline:
             more = f" and {len(options) - _MAX_OPTIONS} more" if len(options) > _MAX_OPTIONS else ""
             parts.append(f"= {', '.join(chosen)}; options: {' | '.join(names)}{more}")
         self._line.append(f"[{' '.join(parts)}]")
-        if is_wrapper:
+        if block:
+            self._block(block)
+        elif is_wrapper:
             self._line.append("" if is_field else value)
             self._children(node, base, site, depth, role != "clickable")
         elif not is_list and "".join(words.split()) not in "".join(name.split()):
@@ -194,11 +221,18 @@ def _href(base: str, node: AriaNode) -> str:
     return whole if canonical(whole) else ""
 
 
-def _has_control(node: AriaNode | str, depth: int) -> bool:
+def _controls_in(node: AriaNode, depth: int) -> Iterator[AriaNode]:
+    for each in node.get("children", []) if depth < MAX_DEPTH else ():
+        if isinstance(each, dict):
+            yield from [each] if each["role"] in _CONTROLS and "ref" in each else _controls_in(each, depth + 1)
+
+
+def _stands_alone(node: AriaNode | str, depth: int) -> bool:
+    """Whether the node is, or holds, a control or a block of code."""
     if isinstance(node, str) or depth > MAX_DEPTH:
         return False
-    is_one = node["role"] in _CONTROLS and "ref" in node
-    return is_one or any(_has_control(each, depth + 1) for each in node.get("children", []))
+    is_one = (node["role"] in _CONTROLS and "ref" in node) or "block" in node
+    return is_one or any(_stands_alone(each, depth + 1) for each in node.get("children", []))
 
 
 def _words(node: AriaNode | str, depth: int) -> Iterator[str]:

@@ -14,6 +14,8 @@ from yabby.features.browser.inspection.page_snapshot import Element, PageSnapsho
 from yabby.features.browser.inspection.request_intent import PageRequest
 from yabby.features.browser.inspection.surroundings import ControlContext, Kind
 
+CLICKS = ("click", "double_click", "right_click")
+
 _PRESSING = re.compile(r"(?:.*\+)?(?:(?:Numpad)?Enter|[\r\n])")
 _SPACE = re.compile(r"(?:.*\+)?(?:Space| )")
 _DELETING_KEY = re.compile(r"(?:.*\+)?(?:Delete|Backspace)")
@@ -81,7 +83,7 @@ def of_step(snapshot: PageSnapshot, element: Element, do: str, text: str, submit
     kind: Kind = "choice" if element.role in _CHOICES else "field" if element.role in _FIELDS else "button"
     context = element.context or ControlContext(kind=kind)
     is_pressed = submit if do == "type" else do == "press" and bool(_PRESSING.fullmatch(text))
-    is_clicked = do in ("click", "download", "upload") or (do == "press" and bool(_SPACE.fullmatch(text)))
+    is_clicked = do in (*CLICKS, "download", "upload") or (do == "press" and bool(_SPACE.fullmatch(text)))
     if is_pressed or (is_clicked and context.kind == "button"):
         return _of_pressing(snapshot, element, context)
     if do == "press" and _DELETING_KEY.fullmatch(text) and context.kind != "field":
@@ -93,6 +95,13 @@ def of_step(snapshot: PageSnapshot, element: Element, do: str, text: str, submit
             return StepRisk(risk="delete", about=choice)
         return StepRisk(suspected="delete", is_likely=True)
     return StepRisk(prepares=do in ("type", "hover") or is_clicked or text == "Tab")
+
+
+def is_harmless_to_click(snapshot: PageSnapshot, context: ControlContext) -> bool:
+    """Whether a control that the gate has not seen neither deletes, pays, submits nor answers a question."""
+    element = Element(role="clickable", name=context.button, site=snapshot.site, context=context)
+    found = of_step(snapshot, element, "click", "", submit=False)
+    return not (found.risk or found.suspected or found.submits or context.is_an_answer)
 
 
 def _of_pressing(snapshot: PageSnapshot, element: Element, context: ControlContext) -> StepRisk:

@@ -44,8 +44,11 @@
     document.getElementById(dialog.getAttribute("aria-labelledby"))?.textContent ||
     dialog.querySelector("h1, h2, h3, h4, h5, [class*=title i], [class*=header i]")?.textContent));
   const chosenAmong = fields => fields.flatMap(x => x.localName === "select"
-    ? [...x.selectedOptions].slice(0, 1).map(option => short(option.label))
+    ? [...x.selectedOptions].map(option => short(option.label))
     : x.checked || x.ariaChecked === "true" ? [nameOf(x)] : []);
+
+  const valuesOf = (x, isTyped) => isTyped ? [x.value && "typed"]
+    : x.selectedOptions ? [...x.selectedOptions].map(option => short(option.value)) : [short(x.value)];
 
   // A field hides the form's property of the same name, and "action" is a common one.
   const forms = [];
@@ -55,11 +58,13 @@
     const sent = fields.filter(x => x.name && x.matches("input, select, textarea") && !isSubmit(x) && (!isBox(x) || x.checked));
     const passwords = typed.filter(x => x.type === "password").length;
     return forms.push({
-      fields: sent.slice(-MOST_FIELDS).map(x => [x.name, typed.includes(x) ? x.value && "typed" : short(x.value)]),
+      fields: sent.slice(-MOST_FIELDS).flatMap(x => valuesOf(x, typed.includes(x)).map(value => [x.name, value])).slice(-MOST_FIELDS),
       chosen: chosenAmong(fields).slice(-MOST_FIELDS),
       ticked: fields.filter(x => x.type === "checkbox" && x.checked && x.name).length,
       has_card: typed.some(x => x.value && /cc-(?:number|csc)/.test(x.autocomplete)),
       is_login: passwords === 1 && typed.length === 2,
+      has_only_credentials: passwords === 1 && typed.length <= 2 && typed.every(x => x.localName === "input"),
+      is_marked_as_sign_in: ["username", "current-password"].every(name => typed.some(x => x.autocomplete.includes(name))),
       is_search: !!closest(form, "search, [role=search]") ||
         typed.some(x => x.type === "search" || /^(?:q|s|wd|query|search|keywords?)$/.test(x.name)),
     }) - 1;
@@ -76,6 +81,8 @@
     return {
       kind: isChoice ? "choice" : isField ? "field" : "button",
       button: button ? nameOf(button) : "",
+      is_password: x.matches("input[type=password]"),
+      is_the_default: !!form && button === fieldsOf(form).find(isSubmit),
       markup: isField ? "" : short(["id", "class", "data-action", "data-method", "data-testid"].map(n => x.getAttribute(n) ?? "").join(" "), 200),
       opens: !!button?.matches(OPENER) || !!form?.matches(OPENER) || /confirm\(|modal|dialog/i.test(handlers),
       acts_on_change: /submit|fetch|location/i.test(x.getAttribute("onchange") ?? ""),

@@ -32,6 +32,9 @@ class ControlContext(Value):
     opens: bool = False
     """Whether the markup shows that a dialog comes first."""
     acts_on_change: bool = False
+    is_password: bool = False
+    signs_in: bool = False
+    """Whether it is a field or the main button of a form that only signs in."""
     about: str = ""
     """The page's words for what it acts on."""
 
@@ -42,6 +45,8 @@ class _Form(BaseModel):
     ticked: int
     has_card: bool
     is_login: bool
+    has_only_credentials: bool
+    is_marked_as_sign_in: bool
     is_search: bool
 
     @cached_property
@@ -52,6 +57,8 @@ class _Form(BaseModel):
 class _Control(BaseModel):
     kind: Kind
     button: str
+    is_password: bool
+    is_the_default: bool
     markup: str
     opens: bool
     acts_on_change: bool
@@ -61,6 +68,12 @@ class _Control(BaseModel):
     method: str
     url: Annotated[str, AfterValidator(lambda url: urlsplit(url).geturl())]
     field: tuple[str, str] | None
+
+
+def _signs_in(control: _Control, form: _Form) -> bool:
+    """Two fields are not enough to tell: a form that changes the account's mail address has the same two."""
+    is_meant = form.is_marked_as_sign_in or risky_controls.signs_in(control.button)
+    return form.has_only_credentials and is_meant and control.is_the_default
 
 
 class Surroundings(BaseModel):
@@ -113,6 +126,8 @@ class Surroundings(BaseModel):
             suspected="delete" if is_suspect else None,
             opens=control.opens or bool(risk and not (form or is_an_answer) and risk in self._prepared_questions),
             acts_on_change=control.acts_on_change,
+            is_password=control.is_password,
+            signs_in=bool(form and _signs_in(control, form)),
             about=fix_surrogates(one_line(about, _MAX_ABOUT)),
         )
 
