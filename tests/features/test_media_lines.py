@@ -1,10 +1,13 @@
 """A `MEDIA:` line in a reply sends the file, with no more rights than the `message` tool has."""
 
 import asyncio
+import html
+import re
 
 import pytest
 
 from support.polling import soon
+from support.skips import require_sandbox
 from yabby.core.language.media_lines import MediaLineFilter, split_media_lines
 from yabby.features.messaging.reply_files import ReplyFileSender
 from yabby.testing import calls, says
@@ -144,6 +147,17 @@ async def test_a_restart_between_the_reply_and_its_file_sends_each_once(owner, m
     await owner.restart()
     await owner.wait_until_idle()
     assert owner.channel.shown() == ["Here.", ""]
+
+
+async def test_a_file_that_a_command_has_left_in_tmp_reaches_the_chat_and_the_web_app(gateway_home, web_client):
+    require_sandbox()
+    command = "echo sound > /tmp/example-voice-reply.mp3"
+    gateway_home.model.script(calls("exec", command=command), says("MEDIA:/tmp/example-voice-reply.mp3"))
+    await gateway_home.ask("say it aloud")
+    assert files(gateway_home) == [("example-voice-reply.mp3", "audio")]
+    page = await web_client.get("/", params={"session": "fake.default:owner"})
+    [source] = re.findall(r'<audio [^>]*src="([^"]+)"', page.text)
+    assert (await web_client.get(html.unescape(source))).text == "sound\n"
 
 
 async def test_a_terminal_shows_the_path(home):

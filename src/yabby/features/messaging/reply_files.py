@@ -101,7 +101,7 @@ class ReplyFileSender(ReplyFiles):
                 return file
             action = self._services.call(message.action_for, chat)
         except ToolError:
-            is_missing = self._workspace.holds(real) and not os.path.lexists(real)
+            is_missing = self._workspace.can_read(real) and not os.path.lexists(real)
             raise _NotSentError(Notice("There is no such file.") if is_missing else _UNUSABLE) from None
         if message.name not in self._services[Toolbox].tools:
             raise _NotSentError(Notice("The settings do not give this agent the message tool."))

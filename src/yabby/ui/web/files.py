@@ -19,6 +19,7 @@ from yabby.shared.workspaces import Workspaces
 from yabby.ui.web.http import Refusal
 from yabby.ui.web.urls import url
 from yabby.workspace import Workspace
+from yabby.workspace.command_folders import CommandFolders
 
 MEDIA = {
     **{f".{each}": f"image/{each}" for each in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
@@ -63,19 +64,25 @@ class WorkspaceFile:
 
 
 class WorkspaceFiles:
-    """The files of one agent's workspace and lent folders. A link that leads out of them finds nothing."""
+    """The files of one agent's workspace, lent folders, $HOME and /tmp. A link out of them finds nothing."""
 
     def __init__(self, agent: str, folder: str, config: ConfigSource, workspaces: Workspaces) -> None:
         """`folder` is where a relative path starts."""
         self._agent, self._folder, self._is_known = agent, folder, agent in config.current.agents
         root = config.current.workspaces.get(agent) or config.home.workspace(MAIN)
         self.workspace = Workspace(root, workspaces.lent_to(agent) if self._is_known else [], config.home.root)
+        home, every_tmp = (
+            CommandFolders(config.home.command_homes / agent).home,
+            config.home.command_tmp(agent, MAIN).parent,
+        )
+        self._roots = [*self.workspace.roots, home, every_tmp]
 
     def locate(self, path: str) -> Path | None:
         with suppress(OSError, ValueError):
             if (path := os.path.join(self._folder, path)).startswith("~") and (self.workspace.root / path).exists():
                 path = f"./{path}"
-            if self._is_known and self.workspace.holds(real := self.workspace.locate(path)):
+            real = self.workspace.locate(path)
+            if self._is_known and any(map(real.is_relative_to, self._roots)):
                 return real
         return None
 
