@@ -36,7 +36,7 @@ async def owner(gateway_home):
         ("````md\n```\nMEDIA:/a.png\n```\n````", None, []),
         ("- ~~~\n  MEDIA:/a.png", None, []),
         ("So:\n    MEDIA:/a.png\n> MEDIA:/a.png\n`MEDIA:/a.png`\nUse MEDIA:/a.png", None, []),
-        ("Media: mostly bbc.com\nMEDIA: radio and print\nMEDIA:\nMedian", None, []),
+        ("Media: mostly bbc.com\nMEDIA: radio and print\nMEDIA:\nMEDIA:file:///a%00.png\nMedian", None, []),
     ],
 )
 def test_which_lines_name_files_whole_or_streamed(reply, shown, paths):
@@ -58,12 +58,21 @@ async def test_a_file_that_may_not_be_sent_is_reported_to_the_owner_and_the_mode
     (owner.root / ".env").write_text("A=b")
     owner.put("app/.env", "TOKEN=example-0123456789")
     (owner.workspace / "link.txt").symlink_to(owner.root / "config.toml")
-    names = ["gone.png", "../.env", "app/.env", "link.txt", "./out", "out/chart.png"]
+    names = [
+        "gone.png",
+        "../.env",
+        "app/.env",
+        "link.txt",
+        "./out",
+        f"/tmp/{'n' * 300}/a",
+        "~nobody-here/a.png",
+        "out/chart.png",
+    ]
     owner.model.script(says("\n".join(f"MEDIA: {each}" for each in names)), says("Sorry."))
     shown = "\n".join(await owner.ask("the files, please"))
     assert files(owner) == [("chart.png", "photo")]
     assert "gone.png was not sent. There is no such file." in shown
-    assert shown.count("was not sent") == 5
+    assert shown.count("was not sent") == 7
     await owner.ask("well?")
     assert "gone.png was not sent" in owner.prompt()
 

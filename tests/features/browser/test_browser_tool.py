@@ -53,7 +53,9 @@ def cookies(site):
 async def test_it_reads_a_form_fills_it_in_and_sends_it(home, site, agent_browser):
     site.pages = {"/": FORM, "/join": "<h1>Welcome</h1>"}
     home.put("me 照片.txt", "my photo")
-    assert (await agent_browser.visit(site.url)).splitlines() == [
+    advice, *page = (await agent_browser.visit(site.url)).splitlines()
+    assert "No stored secret" in advice
+    assert page == [
         f"{site.url}/ · Sign up",
         "(navigation) [e3 link “Help” /help]",
         "# New member",

@@ -69,6 +69,6 @@ def _names_in(text: str) -> list[str]:
 
 def _is_a_path(name: str, must_have_a_root: bool) -> bool:
     """Tell a path from prose, such as "Media: mostly bbc.com"."""
-    if "\0" in name or _WEB_ADDRESS.search(name):
+    if "\0" in unquote(name) or _WEB_ADDRESS.search(name):
         return False
     return bool(re.match(_ROOT, name, re.I) or (not must_have_a_root and re.search(rf"{_ENDING}\Z", name)))
