@@ -28,4 +28,6 @@ def chinese_strings(folder):
 
 def test_chinese_patterns_are_only_in_core_language():
     found = [(path, string) for path, string in chinese_strings(SOURCE) if string not in NOT_PATTERNS]
-    assert {path.relative_to(SOURCE).parts[:2] for path, _ in found} == {("core", "language")}
+    places = {path.relative_to(SOURCE).parts[:2] for path, _ in found}
+    # The built-in skills' scripts run in the sandbox, where they cannot import yabby.
+    assert {each for each in places if each[0] != "skills"} == {("core", "language")}

@@ -48,8 +48,6 @@ async def test_a_program_that_ignores_the_proxy_gets_nowhere_and_is_told(sandbox
     assert "localhost has only the servers that you start" in await sandboxed_home.use(
         "exec", command=f"set -e; {direct}", hosts=site.address
     )
-    elsewhere = "exec 3<>/dev/tcp/192.0.2.1/80"  # an address that is reserved for examples
-    assert "honours $https_proxy" in await sandboxed_home.use("exec", command=elsewhere, hosts=site.address)
     assert site.visits == []
 
 

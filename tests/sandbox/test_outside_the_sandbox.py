@@ -109,12 +109,12 @@ def test_every_filter_can_be_built_for_every_machine(monkeypatch, machine):
 
 WITH_A_LISTENER = """
 import asyncio, pathlib, sys
-from yabby.sandbox import mounts, options, shell
+from yabby.sandbox import mounts, shell
 from yabby.sandbox.linux import syscalls
 listener = syscalls.install(syscalls.program({}), syscalls.NEW_LISTENER)
 async def main():
     boxed = shell.Shell(mounts.Mounts(pathlib.Path(sys.argv[1]), ()), {}, "landlock")
-    process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran", options.SandboxOptions(pathlib.Path()))
+    process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran")
     await process.wait(30)
     print(process.take_output(1000), boxed.can_protect_files)
 asyncio.run(main())

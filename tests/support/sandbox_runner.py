@@ -55,7 +55,7 @@ class SandboxRunner:
         return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.shell_arguments)
 
     async def start(self, command, **options):
-        self.process = await self.shell.start(command, self.options, **options)
+        self.process = await self.shell.start(command, options=self.options, **options)
         return self.process
 
     async def run(self, command, **options):

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from yabby.core.errors import YabbyError
+from yabby.core.links import is_loopback
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -25,6 +27,10 @@ class OwnServers(Protocol):
 
     async def connect(self, port: int) -> Stream | None:
         """Return a connection to the server on that port of the commands' localhost, or None if there is none."""
+
+
+def private_address(site: str) -> str:
+    return f"{site} is a private address. Only the owner can allow it, under [web] allow_private."
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -51,6 +57,13 @@ class Addresses:
                     return True
         return False
 
+    def is_agents_localhost(self, site: str) -> bool:
+        """Whether a site means the agent's own servers. The owner's on this computer count once they are listed."""
+        parts = urlsplit(f"//{site}")
+        host, ports = parts.hostname or "", [parts.port] if parts.port else [80, 443]
+        names = (host, "127.0.0.1", "::1") if host == "localhost" else (host,)
+        return is_loopback(host) and not any(self.is_listed(name, port) for name in names for port in ports)
+
     async def resolve(self, host: str, port: int) -> list[str]:
         """Return the addresses to connect to. Raises `NetError` if any of them is private and not allowed."""
         try:
@@ -60,7 +73,5 @@ class Addresses:
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         for each in addresses:
             if not (is_public(ip_address(each)) or self.is_listed(host, port) or self.is_listed(each, port)):
-                raise NetError(
-                    f"{host}:{port} is a private address. Only the owner can allow it, under [web] allow_private."
-                )
+                raise NetError(private_address(f"{host}:{port}"))
         return addresses

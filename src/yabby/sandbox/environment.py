@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from yabby.sandbox.mounts import Mounts
+from yabby.sandbox.mounts import TMP, Mounts
 from yabby.sandbox.toolchains import OWN_PYTHON, Toolchains
 
 _PASSED_ON = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
@@ -16,7 +16,7 @@ def sandbox_environment(
     inherited: Mapping[str, str], mounts: Mounts, toolchains: Toolchains, tmp: Path | None
 ) -> dict[str, str]:
     """`tmp` is the path by which the command knows its temporary folder."""
-    home = mounts.home or tmp or mounts.workspace
+    home = mounts.home or tmp or TMP
     certificates = {name: inherited[name] for name in _CERTIFICATES if name in inherited}
     return {
         "LANG": "C.UTF-8",

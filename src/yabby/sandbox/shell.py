@@ -1,9 +1,12 @@
 """Starts commands for one workspace, in the best sandbox that this computer has."""
 
 import os
+import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from yabby.core.file_guard import FileGuard, NoCopyError
 from yabby.sandbox import detection
@@ -39,13 +42,23 @@ class Shell:
         return owners_toolchains(self.environment, self.mounts)
 
     async def start(
-        self, command: str, options: SandboxOptions, *, host: bool = False, takes_input: bool = False
+        self, command: str, *, host: bool = False, takes_input: bool = False, options: SandboxOptions | None = None
     ) -> CommandProcess:
-        """Start a command.
+        """Start a command. Without `options`, it has no network, and a $HOME that ends with it.
 
         The caller must have the gate's approval for `host`, and for any command at all where `kind` is NONE.
         Raises `NoCopyError` if there are files to protect, and the sandbox cannot protect them.
         """
+        if options:
+            return await self._start(command, options, host, takes_input)
+        with ExitStack() as ending:
+            options = ending.enter_context(closing(SandboxOptions(Path(os.path.realpath(tempfile.gettempdir())))))
+            options.home = options.tmp = options.new_folder(is_writable=True)
+            process = await self._start(command, options, host, takes_input)
+            process.at_exit(ending.pop_all().close)
+        return process
+
+    async def _start(self, command: str, options: SandboxOptions, host: bool, takes_input: bool) -> CommandProcess:
         line = ["/bin/bash", "--norc", "-c", command] if os.path.exists("/bin/bash") else ["/bin/sh", "-c", command]
         if host or self.kind is SandboxKind.NONE:
             confinement = Confinement(SandboxKind.NONE, self.mounts, limits=self.limits)

@@ -32,7 +32,7 @@ from yabby.features.browser.network.held_requests import AllowedStep
 from yabby.features.browser.page_report import PageReport, describe_held
 from yabby.features.browser.secrets import entry, exposure
 from yabby.features.browser.session import BrowserSession
-from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
+from yabby.features.browser.tab import SECONDS_TO_LOAD, Tab
 from yabby.features.files import pictures
 from yabby.features.files.paths import explain_os_errors, save_file
 from yabby.features.web.response_text import may_echo
@@ -146,7 +146,7 @@ class BrowserDriver:
         from playwright.async_api import Error
         from playwright.async_api import TimeoutError as TooSlow
 
-        browser, old, is_local = self._browser, self._browser.current, to.site == WORKSPACE_SITE
+        browser, old, is_local = self._browser, self._browser.current, self._browser.is_local(to.site)
         is_fit = old and browser.is_sealed(old) == is_local and not old.dialog
         if is_new_tab or not (old and is_fit and old.taint.sites <= ({to.site} if to.is_made_up else set())):
             if old and not is_new_tab and not (old.is_sending or old.downloads):
@@ -187,7 +187,7 @@ class BrowserDriver:
         snapshot = self._browser.snapshot
         if not snapshot.site or snapshot.is_final:
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
-        self._authorize(tab := await self._browser.new_tab(snapshot.site == WORKSPACE_SITE))
+        self._authorize(tab := await self._browser.new_tab(self._browser.is_local(snapshot.site)))
         for site in snapshot.holders:
             tab.taint.add(site, echoes=snapshot.echoes)
         await self.open(Destination(snapshot.url, snapshot.site, bool(snapshot.holders)), is_resumed=True)
@@ -211,7 +211,7 @@ class BrowserDriver:
         context = await tab.unless_a_dialog(actions.context_of(tab, handle, do))
         element = element.model_copy(update={"context": context or element.context})
         assessment = step_risk.of_step(snapshot, element, do, text, step.submits)
-        if assessment.risk not in (None, approved) and element.site != WORKSPACE_SITE:
+        if assessment.risk not in (None, approved) and not self._browser.is_local(element.site):
             self._browser.remember(snapshot.model_copy(update={"elements": {**snapshot.elements, ref: element}}))
             advice = "If that is meant, repeat this call, and the owner is asked."
             raise ToolError(f"Nothing was done: it turns out that this would {assessment.risk} something. {advice}")

@@ -17,6 +17,8 @@ from yabby.features.browser.network.socks_proxy import SocksProxy
 from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
 from yabby.features.browser.request_guard import RequestGuard
 from yabby.features.browser.tab import Tab
+from yabby.net import NetError, Stream
+from yabby.net.command_proxy import connect
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, CDPSession, Page, Playwright, ViewportSize
@@ -67,7 +69,7 @@ class BrowserEngine:
         self.sessions: set[SessionTabs] = set()
         self.typed_secrets: set[tuple[str, str]] = set()
         """Each with its name. They stay masked even if the owner removes or changes them while a page holds them."""
-        self.guard = RequestGuard(self._tabs)
+        self.guard = RequestGuard(self._tabs, lambda site: self.options.is_local(site))
         self._task: asyncio.Task[None] | None = None
         self._chromium: Chromium | None = None
         self._has_started, self._must_end = asyncio.Event(), asyncio.Event()
@@ -119,7 +121,7 @@ class BrowserEngine:
             async with AsyncExitStack() as stack:
                 await stack.enter_async_context(self.profile.held())
                 (scratch := self.profile.scratch).mkdir()
-                proxy = SocksProxy(lambda: self.options.addresses, self.guard.objection)
+                proxy = SocksProxy(self._connect)
                 port = await proxy.start()
                 stack.callback(proxy.close)
                 playwright = await stack.enter_async_context(async_playwright())
@@ -135,6 +137,11 @@ class BrowserEngine:
         finally:
             self._chromium = None
             self._has_started.set()
+
+    async def _connect(self, site: str, host: str, port: int) -> Stream:
+        if objection := self.guard.objection(site):  # before the name reaches any DNS server
+            raise NetError(objection)
+        return await connect(self.options.addresses, host, port)
 
     async def _launch(self, playwright: "Playwright", program: str, port: int, scratch: Path) -> "BrowserContext":
         """Launch Chromium, with retries: after a `kill -9` of yabby, the last one is slow to free the profile."""

@@ -17,6 +17,7 @@ from yabby.config.loader import Config
 from yabby.core.errors import YabbyError
 from yabby.core.language import times
 from yabby.core.notices import Notice
+from yabby.features.browser.tab import WORKSPACE_SITE
 from yabby.net import Addresses
 from yabby.workspace.disk import replace_file
 
@@ -33,6 +34,10 @@ class BrowserOptions:
         self.uses_sandbox = table.sandbox and os.geteuid() != 0  # as root, Chromium does not start with its sandbox
         self.environment = config.command_environment
         """The variables that Chromium gets, which hold no secrets."""
+
+    def is_local(self, site: str) -> bool:
+        """Whether a site's pages are the agent's own: the workspace's files, or a server that it has started."""
+        return site == WORKSPACE_SITE or self.addresses.is_agents_localhost(site)
 
     def find_program(self) -> str:
         return extras.browser_program(self.program, self.environment)

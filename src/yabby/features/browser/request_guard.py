@@ -18,7 +18,7 @@ from yabby.core.policy.rules import Rule
 from yabby.core.text import one_line
 from yabby.features.browser.inspection.request_intent import READ_METHODS, PageRequest
 from yabby.features.browser.inspection.step_risk import browse_action
-from yabby.features.browser.tab import WORKSPACE_SITE, Tab
+from yabby.features.browser.tab import Tab
 from yabby.features.web.tools import fetch_action
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def _site(url: str) -> str:
 
 
 class RequestGuard:
-    def __init__(self, tabs: Callable[[], Sequence[Tab]]) -> None:
-        self._tabs = tabs
+    def __init__(self, tabs: Callable[[], Sequence[Tab]], is_local: Callable[[str], bool]) -> None:
+        self._tabs, self._is_local = tabs, is_local
         self.rules: Sequence[Rule] = ()
 
     async def attach(self, session: "CDPSession") -> None:
@@ -87,7 +87,7 @@ class RequestGuard:
         """Return the headers to send the request with, or None if it is stopped."""
         url, headers = event["request"]["url"], dict(event["request"]["headers"])
         parts, sends = urlsplit(url), event["request"]["method"] not in READ_METHODS
-        if parts.scheme not in ("http", "https") or parts.netloc == WORKSPACE_SITE:
+        if parts.scheme not in ("http", "https") or self._is_local(_site(url)):
             return headers
         if not (site := _site(url)):
             return None
@@ -113,7 +113,7 @@ class RequestGuard:
     async def _is_admitted(self, session: "CDPSession", event: dict[str, Any]) -> bool:
         """Whether the request may be sent. This waits for as long as it is held."""
         given, kind = event["request"], event["resourceType"]
-        if (site := _site(given["url"])) in ("", WORKSPACE_SITE):
+        if not (site := _site(given["url"])) or self._is_local(site):
             return True
         body = b"".join(base64.b64decode(each.get("bytes", "")) for each in given.get("postDataEntries", ()))
         text = body[:_MAX_BODY].decode(errors="replace")

@@ -12,14 +12,18 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import ValidationError
 
 from yabby.config.loader import Config
+from yabby.core.links import canonical, site_of
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.features.browser.engine import VIEWPORT, BrowserEngine, Browsers, Chromium
 from yabby.features.browser.inspection.page_capture import best_effort
 from yabby.features.browser.inspection.page_snapshot import PageSnapshot
 from yabby.features.browser.network.held_requests import HeldRequests
+from yabby.features.browser.network.socks_proxy import SocksProxy
 from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.tab import WORKSPACE_SITE, Tab, TabTaint
+from yabby.features.shell.servers import Servers
+from yabby.net import NetError, OwnServers, Stream, private_address
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sessions.hooks import SessionHooks
 from yabby.store.journal import Journal
@@ -42,9 +46,10 @@ def local_url(workspace: Workspace, real: Path) -> str:
 class BrowserSession:
     """A service that holds one session's tabs, and the last snapshot that the model saw."""
 
-    def __init__(self, session: str, is_asking: Callable[[], object]) -> None:
+    def __init__(self, session: str, is_asking: Callable[[], object], servers: OwnServers) -> None:
         """While the session `is_asking` its owner, a half-filled form is kept open for longer."""
-        self._session, self._is_asking = session, is_asking
+        self._session, self._is_asking, self._servers = session, is_asking, servers
+        self._sealed_proxy: SocksProxy | None = None
         self.tabs: list[Tab] = []
         self.current: Tab | None = None
         self.is_in_use = self.is_opening_a_tab = False
@@ -80,6 +85,9 @@ class BrowserSession:
                 self._snapshot = PageSnapshot()
         return self._snapshot
 
+    def is_local(self, site: str) -> bool:
+        return self.engine.options.is_local(site)
+
     def remember(self, snapshot: PageSnapshot) -> None:
         self._snapshot, path = snapshot, self.engine.profile.snapshot_path(self._session)
         with suppress(OSError):
@@ -108,7 +116,7 @@ class BrowserSession:
         self.is_opening_a_tab = True
         try:
             page = await context.new_page()
-            self.current = await Tab.of(page, self.chromium.proxy, TabTaint(echoes=is_local), HeldRequests())
+            self.current = await Tab.of(page, self._proxy_of(page), TabTaint(echoes=is_local), HeldRequests())
         finally:
             self.is_opening_a_tab = False
         self.tabs.append(self.current)
@@ -117,11 +125,14 @@ class BrowserSession:
     def is_sealed(self, tab: Tab) -> bool:
         return tab.page.context is self._sealed
 
+    def _proxy_of(self, page: "Page") -> SocksProxy:
+        return self._sealed_proxy if self._sealed_proxy and page.context is self._sealed else self.chromium.proxy
+
     async def adopt(self, page: "Page", opener: Tab) -> None:
         if len(self.tabs) >= MAX_TABS:
             await page.close()
         else:
-            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.taint, opener.held))
+            self.tabs.append(tab := await Tab.of(page, self._proxy_of(page), opener.taint, opener.held))
             tab.mask = opener.mask
             opener.popups.discard(tab.frame)
 
@@ -134,6 +145,8 @@ class BrowserSession:
     async def close(self) -> None:
         """Close all tabs. The last snapshot is kept, so that the model's next call can open that page again."""
         sealed, self._sealed, self._chromium = self._sealed, None, None
+        if self._sealed_proxy:
+            self._sealed_proxy.close()
         await asyncio.gather(*map(self.close_tab, self.tabs))
         if self._engine and not self._chromium:
             self._engine.sessions.discard(self)
@@ -141,25 +154,42 @@ class BrowserSession:
             await best_effort(5, sealed.close())
 
     async def _sealed_context(self) -> "BrowserContext":
-        """Return the context for the workspace's pages, which has no cookies and a proxy that does not exist.
+        """Return the context for the agent's own pages, which has no sign-ins, and reaches only its own servers.
 
         The model writes those pages, and could put anything in their addresses.
         """
         if not self._sealed:
             browser = self.chromium.context.browser
             assert browser
-            proxy: ProxySettings = {"server": f"socks5://{WORKSPACE_SITE}:1", "bypass": "<-loopback>"}
+            self._sealed_proxy = SocksProxy(self._connect_sealed)
+            port = await self._sealed_proxy.start()
+            proxy: ProxySettings = {"server": f"socks5://127.0.0.1:{port}", "bypass": "<-loopback>"}
             sealed = await browser.new_context(proxy=proxy, viewport=VIEWPORT, service_workers="block")
             await sealed.route("**/*", self._serve)
             self.engine.watch_for_popups(sealed)
             self._sealed = sealed
         return self._sealed
 
+    async def _connect_sealed(self, site: str, host: str, port: int) -> Stream:
+        if not self.engine.options.addresses.is_agents_localhost(site):
+            raise NetError(f"Your own pages cannot reach {site}.")
+        if not (server := await self._servers.connect(port)):
+            raise NetError(f"No background command of yours listens on port {port}. {private_address(site)}")
+        return server
+
+    async def _pass_on(self, route: "Route") -> None:
+        if self.is_local(site_of(canonical(route.request.url) or "")):
+            await route.continue_()
+            return
+        if self.current:
+            self.current.note("A page of your own has no network. Save what it needs in files beside it.")
+        await route.abort("aborted")
+
     async def _serve(self, route: "Route") -> None:
         parts = urlsplit(route.request.url)
         with suppress(Exception):  # its page has gone
             if parts.netloc != WORKSPACE_SITE:
-                await route.abort("aborted")
+                await self._pass_on(route)
                 return
             try:
                 real = self._workspace.locate(name := unquote(parts.path[1:]))
@@ -177,8 +207,8 @@ class BrowserSession:
 
 
 class BrowserHooks(SessionHooks):
-    def __init__(self, journal: Journal) -> None:
-        self.browser = BrowserSession(journal.digest[:16], lambda: journal.state.approvals)
+    def __init__(self, journal: Journal, servers: Servers) -> None:
+        self.browser = BrowserSession(journal.digest[:16], lambda: journal.state.approvals, servers.of(journal.agent))
 
     async def end_processes(self) -> None:
         await self.browser.close()

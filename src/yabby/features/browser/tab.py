@@ -152,8 +152,6 @@ class Tab:
         self._requests.discard(request)
         if "SOCKS" in (request.failure or "") and (url := canonical(request.url)):
             self.note(self._proxy.refusals.get(site_of(url), f"{site_of(url)} could not be reached."))
-        elif site_of_frame(self.page.main_frame) == WORKSPACE_SITE and WORKSPACE_SITE not in request.url:
-            self.note("A page from the workspace has no network. Save what it needs in files beside it.")
 
     async def _on_download(self, download: "Download") -> None:
         if len(self.downloads) < MAX_DOWNLOADS:

@@ -117,18 +117,18 @@ class Browser(Tool):
     ) -> Action:
         self._check(workspace)
         snapshot = browser.snapshot
-        if url := self._address(snapshot, workspace, gate):
-            return _open_action(url, gate)
+        if url := self._address(browser, workspace, gate):
+            return _open_action(url, browser, gate)
         if self.do == "allow":
             return browse_action(site_of(_web_address(self.url or "")))
         if not snapshot.url and self.do not in ("tab", "close"):
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
         if self.do == "accept":
-            return self._accept_action(snapshot, conversation.rules)
+            return self._accept_action(browser, conversation.rules)
         if self._acts_on_an_element:
             element, verb = self._element(snapshot), _ELEMENT_VERBS[self.do]
             assessment = self._step_risk(snapshot, element)
-            action = self._element_action(snapshot, element, verb, assessment, conversation.rules)
+            action = self._element_action(browser, element, verb, assessment, conversation.rules)
             action = self._with_secrets(action, snapshot, element, vault)
             return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
@@ -198,17 +198,18 @@ class Browser(Tool):
             raise ToolError(f"Not run: {self.do} needs a ref from the latest snapshot, such as e5.", Label.OWNER)
         return element
 
-    def _address(self, snapshot: PageSnapshot, workspace: Workspace, gate: Gate) -> str | None:
+    def _address(self, browser: BrowserSession, workspace: Workspace, gate: Gate) -> str | None:
         """Return the URL to open, if all that the call does to a site is ask for a page.
 
         Without a grant a link is followed, not clicked, since a script can make a click do anything.
         """
+        snapshot = browser.snapshot
         if self.url and self.do in ("open", "snapshot", "screenshot", "pdf", "download"):
             fragment = self.url.strip().partition("#")[2]
             return _local(self.url, workspace) or _web_address(self.url) + (f"#{fragment}" if fragment else "")
         if self.do in ("click", "download") and self.ref and (link := self._element(snapshot)).href:
             site = site_of(_web_address(link.href))
-            is_free = site == WORKSPACE_SITE or gate.allows(browse_action(site))
+            is_free = browser.is_local(site) or gate.allows(browse_action(site))
             is_clicked = site == link.site and (is_free or self._step_risk(snapshot, link).risk)
             return None if is_clicked else link.href
         return None
@@ -216,7 +217,8 @@ class Browser(Tool):
     def _step_risk(self, snapshot: PageSnapshot, element: Element) -> StepRisk:
         return step_risk.of_step(snapshot, element, self.do, self._step.judged_text, self.submit)
 
-    def _accept_action(self, snapshot: PageSnapshot, rules: Sequence[Rule]) -> Action:
+    def _accept_action(self, browser: BrowserSession, rules: Sequence[Rule]) -> Action:
+        snapshot = browser.snapshot
         if snapshot.dialog is None and (waiting := snapshot.waiting):
             if waiting.deed:
                 return step_risk.irreversible_action(waiting.deed, waiting.site, waiting.what)
@@ -224,11 +226,12 @@ class Browser(Tool):
         if snapshot.dialog is None:
             raise ToolError(NO_DIALOG, Label.OWNER)
         dialog = Element(role="dialog", name=snapshot.dialog, site=snapshot.site)
-        return self._element_action(snapshot, dialog, "accept", step_risk.of_dialog(snapshot), rules)
+        return self._element_action(browser, dialog, "accept", step_risk.of_dialog(snapshot), rules)
 
     def _element_action(
-        self, snapshot: PageSnapshot, element: Element, verb: str, assessment: StepRisk, rules: Sequence[Rule]
+        self, browser: BrowserSession, element: Element, verb: str, assessment: StepRisk, rules: Sequence[Rule]
     ) -> Action:
+        snapshot = browser.snapshot
         if not element.site:
             raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
         where = (
@@ -237,7 +240,7 @@ class Browser(Tool):
             else Notice("a frame from {site}", site=element.site)
         )
         target = Notice("{element} on {page}", element=one_line(str(element), 520), page=where)
-        if element.site == WORKSPACE_SITE:
+        if browser.is_local(element.site):
             return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
         risk, is_approved = assessment.risk, step_risk.is_approved(snapshot, assessment)
         if risk and (not is_approved or step_risk.is_forbidden(risk, element.site, rules)):
@@ -258,7 +261,7 @@ class Browser(Tool):
         budget: OutputBudget,
     ) -> Output:
         snapshot = browser.snapshot
-        url = self._address(snapshot, workspace, gate)
+        url = self._address(browser, workspace, gate)
         path = output_path(workspace, self.path) if self.path and self.do != "upload" else None
         driver = BrowserDriver(browser, workspace, action, gate, conversation.rules, secrets, vault, budget)
         link = snapshot.elements[self.ref].href if self.ref in snapshot.elements and self.ref else ""
@@ -270,7 +273,7 @@ class Browser(Tool):
                 return await (driver.switch(self.tab) if self.do == "tab" else driver.close(self.tab))
             element = self._element(snapshot) if self._acts_on_an_element and not url else None
             if url:
-                await driver.open(self._destination(url, snapshot, conversation, gate), self.new_tab, self.size)
+                await driver.open(self._destination(url, browser, conversation, gate), self.new_tab, self.size)
             elif result := await driver.resume(is_for_acting=bool(element) or self.do == "accept"):
                 return result
             if element:
@@ -290,13 +293,13 @@ class Browser(Tool):
             await driver.save_downloads(path, is_expected=self.do == "download", is_begun=bool(url or element))
             return await driver.report_page(self.offset or 0, whole=bool(url) or self.do == "snapshot")
 
-    def _destination(self, url: str, snapshot: PageSnapshot, conversation: Conversation, gate: Gate) -> Destination:
+    def _destination(self, url: str, browser: BrowserSession, conversation: Conversation, gate: Gate) -> Destination:
         """Decide what to open. A page's script can read the URL's fragment.
 
         So the fragment stays only if it is the owner's or a page's own, or if the site may be sent anything.
         """
-        bare = _web_address(url)
-        if (site := site_of(bare)) == WORKSPACE_SITE:
+        bare, snapshot = _web_address(url), browser.snapshot
+        if browser.is_local(site := site_of(bare)):
             return Destination(url, site)
         is_on_the_page = not snapshot.echoes and any(x.href == url for x in snapshot.elements.values())
         is_given = url in conversation.message or is_on_the_page
@@ -328,11 +331,13 @@ def _local(url: str, workspace: Workspace) -> str | None:
     return local_url(workspace, input_path(workspace, name)) + mark + fragment
 
 
-def _open_action(url: str, gate: Gate) -> Action:
+def _open_action(url: str, browser: BrowserSession, gate: Gate) -> Action:
     """Return the action for opening a URL. Any approval offers the grant that covers the rest of the task too."""
     bare = canonical(url) or ""
     if (site := site_of(bare)) == WORKSPACE_SITE:
         return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
+    if browser.is_local(site):
+        return Action(effect=Effect.UNDOABLE, verb="show", target=bare)
     if risk := PageRequest("GET", bare).risk:
         return step_risk.irreversible_action(risk, site, bare)
     plain = fetch_action(bare)

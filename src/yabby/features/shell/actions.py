@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from functools import partial
-from urllib.parse import urlsplit
 
-from yabby.core.links import is_loopback, on_site, site_of
+from yabby.core.links import on_site, site_of
 from yabby.core.notices import Notice
 from yabby.core.policy.gate import rule_verdict
 from yabby.core.skill_profile import SkillAccess, SkillProfile
@@ -33,7 +32,7 @@ class CommandActions:
 
     def of(self, command: str, network: bool | None, hosts: list[str], host: bool, lingers: bool) -> Action:
         named = sites_needed(command, hosts) if network or hosts or host else ()
-        sites = named if host else tuple(each for each in named if not self._is_the_commands_own(each))
+        sites = named if host else tuple(each for each in named if not self._addresses.is_agents_localhost(each))
         if network is None and not (hosts or host):
             sites = self._indexes_given_unasked(command)
         if not host and self._skills and (profile := self._skills.profile_for(command)):
@@ -57,13 +56,6 @@ class CommandActions:
             return ()
         download = _with_network(command, sites, [], is_asked_for=False)
         return () if rule_verdict(download, self._store.rules(self._journal.agent).all()) else sites
-
-    def _is_the_commands_own(self, site: str) -> bool:
-        """Whether a site is on the sandbox's own localhost. The owner's servers count only once they are listed."""
-        parts = urlsplit(f"//{site}")
-        host, ports = parts.hostname or "", [parts.port] if parts.port else [80, 443]
-        names = (host, "127.0.0.1", "::1") if host == "localhost" else (host,)
-        return is_loopback(host) and not any(self._addresses.is_listed(x, port) for x in names for port in ports)
 
     def _with_profile(self, profile: SkillProfile, command: str, wanted: tuple[str, ...]) -> Action:
         """Return the action of a skill's command. It always asks, until the owner has approved exactly this profile."""

@@ -77,7 +77,7 @@ class Launcher:
                 self._homes.give(options, skill)
                 command = self._with_skills(command, options, skill)
             await self._set_up_network(action, proxy, options, ending)
-            process = await self.shell.start(command, options, host=not is_sandboxed, takes_input=takes_input)
+            process = await self.shell.start(command, host=not is_sandboxed, takes_input=takes_input, options=options)
             if action.lingers and is_sandboxed and options.network.loopback:
                 self.servers.add(process, options.network.loopback)
             process.at_exit(ending.pop_all().close)

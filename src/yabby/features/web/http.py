@@ -15,7 +15,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.web.response_text import is_made_up, may_echo, net_errors, page_of, web_address
-from yabby.features.web.tools import fetch_action
+from yabby.features.web.tools import fetch_action, refuse_agents_localhost
 from yabby.features.web.vault import Vault
 from yabby.net import Addresses
 from yabby.net.client import request
@@ -48,7 +48,8 @@ class Http(Tool):
     secret: str | None = None
     offset: int | None = Field(default=None, ge=0, description="To read on in a long reply to a GET")
 
-    def action(self, vault: Vault) -> Action:
+    def action(self, vault: Vault, addresses: Addresses) -> Action:
+        refuse_agents_localhost(self.url, addresses)
         site, reads = site_of(self.url), self.method in ("GET", "HEAD") and self.body is None
         if self.offset and not reads:
             raise ToolError("Not run: an offset would repeat the request, so it is for GET only.", Label.OWNER)

@@ -13,7 +13,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import WEB, Action, Effect, Label, Permit, Recovery
 from yabby.features.web.response_text import Page, is_made_up, may_echo, net_errors, page_of, web_address
-from yabby.net import Addresses
+from yabby.net import Addresses, private_address
 from yabby.net.client import request
 
 MAX_REDIRECTS = 10
@@ -37,6 +37,13 @@ def fetch_action(url: str) -> Action:
     )
 
 
+def refuse_agents_localhost(url: str, addresses: Addresses) -> None:
+    """Raise before the gate is asked, since the request would be refused anyway."""
+    if addresses.is_agents_localhost(site := site_of(url)):
+        advice = "If it is a server that you have started, use the browser, or curl with exec."
+        raise ToolError(f"{private_address(site)} {advice}", Label.OWNER)
+
+
 class WebFetch(Tool):
     """Read a web page or document as markdown. Use links exactly as you found them."""
 
@@ -48,7 +55,8 @@ class WebFetch(Tool):
     url: Annotated[str, AfterValidator(web_address)]
     offset: int | None = Field(default=None, ge=0)
 
-    def action(self) -> Action:
+    def action(self, addresses: Addresses) -> Action:
+        refuse_agents_localhost(self.url, addresses)
         return fetch_action(self.url)
 
     async def run(

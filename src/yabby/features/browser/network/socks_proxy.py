@@ -4,12 +4,12 @@ Redirects, frames, workers and WebSockets all pass here. Unlike an HTTP proxy's,
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from yabby.core.links import canonical, site_of
-from yabby.net import Addresses, NetError
-from yabby.net.command_proxy import LoopbackServer, connect, pipe
+from yabby.net import NetError, Stream
+from yabby.net.command_proxy import LoopbackServer, pipe
 
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"
 _GRANTED, _REFUSED = (b"\x05%c\x00\x01\x00\x00\x00\x00\x00\x00" % code for code in (0, 2))
@@ -17,9 +17,9 @@ _MAX_REFUSALS = 200
 
 
 class SocksProxy(LoopbackServer):
-    def __init__(self, addresses: Callable[[], Addresses], objection: Callable[[str], str | None]) -> None:
-        """`objection` returns why a site may not be reached, or None."""
-        self._addresses, self._objection = addresses, objection
+    def __init__(self, connect: Callable[[str, str, int], Awaitable[Stream]]) -> None:
+        """`connect` takes a site, its host and its port. It raises `NetError` if they may not be reached."""
+        self._connect = connect
         self.refusals: dict[str, str] = {}
         """Why each of the latest refused sites was refused."""
         self.sent = 0
@@ -47,16 +47,14 @@ class SocksProxy(LoopbackServer):
     def _count(self, size: int) -> None:
         self.sent += size
 
-    async def _open(self, reader: asyncio.StreamReader) -> tuple[asyncio.StreamReader, asyncio.StreamWriter] | None:
+    async def _open(self, reader: asyncio.StreamReader) -> Stream | None:
         host = (await reader.readexactly((await reader.readexactly(1))[0])).decode("latin-1").strip("[]")
         port = int.from_bytes(await reader.readexactly(2))
         if not (url := canonical(f"http{'s' if port == 443 else ''}://{f'[{host}]' if ':' in host else host}:{port}")):
             return None
         site = site_of(url)
         try:
-            if objection := self._objection(site):  # before the name reaches any DNS server
-                raise NetError(objection)
-            remote = await connect(self._addresses(), host, port)
+            remote = await self._connect(site, host, port)
         except NetError as error:
             self.refusals = dict([*self.refusals.items(), (site, str(error))][-_MAX_REFUSALS:])
             return None

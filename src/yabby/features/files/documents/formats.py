@@ -7,12 +7,12 @@ from itertools import islice
 
 from yabby.features.files.documents import archives, limits
 from yabby.features.files.documents.signatures import container_of
-from yabby.features.files.documents.text import Scan, lines_of
+from yabby.features.files.documents.text import ScannedPage, lines_of
 
 _OLD_FORMATS = {"worddocument": ("Word", "doc"), "powerpoint document": ("PowerPoint", "ppt")}
 
 
-def parts_of(data: bytes, first: int) -> tuple[str, Iterator[str | Scan]]:
+def parts_of(data: bytes, first: int) -> tuple[str, Iterator[str | ScannedPage]]:
     """Return what the file's parts are called, and the parts from number `first` on."""
     match container := container_of(data[:1024]):
         case "pdf":

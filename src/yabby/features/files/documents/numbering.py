@@ -2,6 +2,7 @@
 
 import re
 
+from yabby.core.language.calendar_words import in_chinese
 from yabby.features.files.documents.package import Element, attribute, children, find
 
 _LEVELS = 9
@@ -63,9 +64,7 @@ def written(number: int, form: str) -> str:
         letters = _roman(number) if form.endswith("Roman") else chr(97 + (number - 1) % 26) * ((number + 25) // 26)
         return letters.upper() if form.startswith("upper") else letters
     if form.startswith(("chineseCounting", "taiwaneseCounting", "japaneseCounting")) and 0 < number < 100:
-        digits = ["", *"一二三四五六七八九"]
-        tens, ones = divmod(number, 10)
-        return (digits[tens] if tens > 1 else "") + ("十" if tens else "") + digits[ones]
+        return in_chinese(number)
     return f"{number:02}" if form == "decimalZero" else str(number)
 
 

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 
+from yabby.core.language.calendar_words import in_chinese
 from yabby.features.files.documents import text
 from yabby.features.files.documents.numbering import written
 from yabby.features.files.documents.package import Element, all_text, attribute, children, descendants, find, tag
 
 _NOT_SHOWN = {"tracked-changes", "change-info", "notes", "title", "desc", "ruby-text", "binary-data", "hidden-text"}
-_NUMBER_FORMS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman", "一": "chineseCounting"}
+_NUMBER_FORMS = {
+    "a": "lowerLetter",
+    "A": "upperLetter",
+    "i": "lowerRoman",
+    "I": "upperRoman",
+    in_chinese(1): "chineseCounting",
+}
 _MAX_SPACES = 100
 
 

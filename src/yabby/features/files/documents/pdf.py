@@ -8,13 +8,13 @@ import pypdfium2
 from pypdfium2 import raw
 
 from yabby.features.files.documents import limits
-from yabby.features.files.documents.text import Scan
+from yabby.features.files.documents.text import ScannedPage
 
 _LONGEST_SIDE = 1568
 _MAX_STAMP_CHARACTERS = 200  # scanners add a line of text, such as their name or the date
 
 
-def pages(data: bytes, first: int) -> Iterator[str | Scan]:
+def pages(data: bytes, first: int) -> Iterator[str | ScannedPage]:
     try:
         document = pypdfium2.PdfDocument(data[data.index(b"%PDF-") :])
     except pypdfium2.PdfiumError as error:
@@ -26,7 +26,7 @@ def pages(data: bytes, first: int) -> Iterator[str | Scan]:
         # PDFium marks the hyphen of a word that is split between two lines with U+FFFE.
         text = page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "-").strip()
         if _is_scan(page, text):
-            yield Scan(f"{heading}{text}\n" if text else heading, partial(_render, page))
+            yield ScannedPage(f"{heading}{text}\n" if text else heading, partial(_render, page))
         else:
             yield f"{heading}{text or '[This page is blank.]'}\n"
         page.close()

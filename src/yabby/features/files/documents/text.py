@@ -10,7 +10,7 @@ MAX_TABLE_COLUMNS = 1_000
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScannedPage:
     """A page that has to be seen as a picture."""
 
     text: str

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from yabby.features.files.documents import formats, limits
-from yabby.features.files.documents.text import Scan
+from yabby.features.files.documents.text import ScannedPage
 
 
 def main() -> None:
@@ -39,7 +39,7 @@ def _excerpt(
     for part in parts:
         if len(texts) == max_parts or size > max_bytes:
             break
-        if not isinstance(part, Scan):
+        if not isinstance(part, ScannedPage):
             text = part
         elif len(scans) < max_scans:
             scans.append((len(texts), base64.b64encode(part.render()).decode()))
