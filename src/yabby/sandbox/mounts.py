@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,11 +48,11 @@ class Mounts:
     """Folders at which the command sees another one instead, each with that other one."""
 
     def shows(self, path: Path) -> bool:
-        is_in_system = any(map(path.is_relative_to, self.readable)) and not any(map(path.is_relative_to, self.hidden))
-        return is_in_system or any(map(path.is_relative_to, self.shown))
+        is_in_system = _is_in(path, self.readable) and not _is_in(path, self.hidden)
+        return is_in_system or _is_in(path, self.shown)
 
     def is_writable(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self.writable))
+        return _is_in(path, self.writable)
 
     @cached_property
     def readable(self) -> list[Path]:
@@ -93,3 +94,8 @@ class Mounts:
                 path.unlink()
             if (TMP / name).is_dir():
                 path.mkdir(exist_ok=True)
+
+
+def _is_in(path: Path, folders: Iterable[Path]) -> bool:
+    """This runs many times for each command, and `is_relative_to` is slow."""
+    return f"{path}/".startswith(tuple(f"{each}/" for each in folders))

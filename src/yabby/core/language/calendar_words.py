@@ -1,4 +1,4 @@
-"""The names of months, weekdays and numbers that `dates` and `times` both read."""
+"""The names of months, weekdays and numbers that several modules read or write."""
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
