@@ -54,8 +54,8 @@ def test_each_probe_finds_its_opening(monkeypatch, opening, fault):
 
 def test_landlock_takes_over_where_bubblewrap_is_installed_but_forbidden(tmp_path, afresh, monkeypatch):
     require_sandbox("landlock")
-    put_program(tmp_path / "bwrap", "echo 'No permissions to create a new namespace' >&2; exit 1")
-    monkeypatch.setenv("PATH", str(tmp_path))
+    forbidden = put_program(tmp_path / "bwrap", "echo 'No permissions to create a new namespace' >&2; exit 1")
+    monkeypatch.setattr(bubblewrap, "PROGRAM", str(forbidden))
     assert detection.detect("auto") is SandboxKind.LANDLOCK
     assert detection.detect("bubblewrap") is SandboxKind.NONE
     assert "No permissions" in detection.passed_over("auto")[SandboxKind.BUBBLEWRAP]

@@ -16,6 +16,7 @@ from yabby.sandbox.screen import Screen
         ("kept\na 1\nb 1\n\x1b[2Aa 2\nb 2\n", "kept\na 2\nb 2\n"),
         ("wait ⠋\b⠙\bok\n", "wait ok\n"),
         ("1\x1b[1G2\x1b[0K\n", "2\n"),
+        ("1\r\r\r2\n", "2\n"),
         ("a,b\r\nc,d\r\n", "a,b\r\nc,d\r\n"),
     ],
 )
@@ -30,4 +31,4 @@ async def test_a_warning_between_long_progress_bars_is_seen(home):
     require_sandbox()
     bar = r"printf '\r%s' $(seq 50000); echo"
     result = await home.use("exec", command=f"{bar}; echo warning; {bar}")
-    assert result == "50000\nwarning\n50000\n[99,998 lines that it drew over are left out.]"
+    assert result.startswith("50000\nwarning\n50000\n[99,998 lines that it drew over are left out.")

@@ -155,7 +155,7 @@ class CommandProxy(LoopbackServer):
         if not is_named and is_loopback(host):
             if self.own_servers and (own := await self.own_servers.connect(port)):
                 return own
-            await self._addresses.resolve(host, port)  # to name the cause that no call can mend, if it applies
+            await self._addresses.resolve(host, port)  # its error is the better one: adding the host would not help
         if not is_named:  # before the name reaches any DNS server
             raise NetError(f"{site} is not among this command's hosts. If it is needed, add it to hosts.")
         return await connect(self._addresses, host, port)

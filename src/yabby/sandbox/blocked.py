@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from yabby.sandbox.linux import syscalls
+
 ChangeKind = Literal["delete", "replace", "modify"]
 
 
@@ -19,7 +21,7 @@ class BlockedLog:
     """A file in memory, to which the broker adds one line for each change. The command has no descriptor of it."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("blocked")
+        self.descriptor = syscalls.file_in_memory("blocked")
         self._final: list[BlockedChange] | None = None
 
     def read(self) -> list[BlockedChange]:

@@ -4,16 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
-from yabby.sandbox.mounts import TMP, Mounts
+from yabby.sandbox.mounts import SYSTEM_PATH, TMP, Mounts
 
-
-def program() -> str | None:
-    return shutil.which("bwrap")
+PROGRAM = shutil.which("bwrap", path=SYSTEM_PATH) or "/usr/bin/bwrap"
 
 
 def command_line(mounts: Mounts, command: list[str], seccomp_filter: int | None, keeps_network: bool) -> list[str]:
     """With `keeps_network`, the command stays in the network that the supervisor has prepared for it."""
-    line = [program() or "bwrap", "--unshare-all", *(["--share-net"] if keeps_network else [])]
+    line = [PROGRAM, "--unshare-all", *(["--share-net"] if keeps_network else [])]
     line += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     line += ["--bind", str(mounts.tmp), "/tmp"] if mounts.tmp else ["--tmpfs", "/tmp"]
     for path in mounts.parents_under_tmp:
@@ -51,4 +49,4 @@ def folders_in_memory(mounts: Mounts) -> list[Path]:
 
 def network_holder_line(command: list[str]) -> list[str]:
     """Return the line that runs a trusted command in a new network namespace, with loopback up."""
-    return [program() or "bwrap", "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "--", *command]
+    return [PROGRAM, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "--", *command]

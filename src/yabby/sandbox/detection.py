@@ -22,7 +22,7 @@ _NOTHING = ["/bin/sh", "-c", ":"]
 def installed(wanted: str = "auto") -> list[SandboxKind]:
     """Return the sandboxes that this computer has and that `wanted` allows, the best first."""
     is_there: dict[SandboxKind, Callable[[], object]] = {
-        SandboxKind.BUBBLEWRAP: bubblewrap.program,
+        SandboxKind.BUBBLEWRAP: lambda: os.path.exists(bubblewrap.PROGRAM),
         SandboxKind.LANDLOCK: landlock.abi,
         SandboxKind.SEATBELT: lambda: os.path.exists(seatbelt.PROGRAM),
     }
@@ -84,7 +84,7 @@ def can_protect_files(kind: SandboxKind) -> bool:
 @_remembered
 def _blocks_a_write(kind: SandboxKind) -> bool:
     """Whether the broker really blocks a write here. An old kernel, a container or Yama can each keep it from that."""
-    with open(os.memfd_create("trial"), "rb") as file:
+    with open(syscalls.file_in_memory("trial"), "rb") as file:
         status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
         confinement = Confinement(kind, _TRIAL, protected=frozenset({(status.st_dev, status.st_ino)}))
         blocked = probe.run_confined(confinement, command, file)[1].blocked

@@ -13,11 +13,16 @@ _INSTALLED_PROGRAMS = (".local/bin", ".cargo/bin", "go/bin")
 
 
 def sandbox_environment(
-    inherited: Mapping[str, str], mounts: Mounts, toolchains: Toolchains, tmp: Path | None
+    inherited: Mapping[str, str],
+    mounts: Mounts,
+    toolchains: Toolchains,
+    tmp: Path | None,
+    fallback_programs: Path | None,
 ) -> dict[str, str]:
     """`tmp` is the path by which the command knows its temporary folder."""
     home = mounts.home or tmp or TMP
     certificates = {name: inherited[name] for name in _CERTIFICATES if name in inherited}
+    installed = [home / each for each in _INSTALLED_PROGRAMS]
     return {
         "LANG": "C.UTF-8",
         **{name: inherited[name] for name in _PASSED_ON if name in inherited},
@@ -27,7 +32,7 @@ def sandbox_environment(
         "HOME": str(home),
         **({"TMPDIR": str(tmp)} if tmp else {}),
         # What the agent has installed comes last, so that it never runs in the place of another program.
-        "PATH": os.pathsep.join([*toolchains.path, *(f"{home}/{each}" for each in _INSTALLED_PROGRAMS)]),
+        "PATH": os.pathsep.join(map(str, filter(None, [*toolchains.path, fallback_programs, *installed]))),
         "YABBY_PYTHON": OWN_PYTHON,
         "PYTHONDONTWRITEBYTECODE": "1",  # or running a skill's script would count as changing the skill
         # Installs go to $HOME. pip does so by itself once it finds that it cannot write to Python's own folders.
@@ -39,5 +44,7 @@ def sandbox_environment(
         "npm_config_prefix": f"{home}/.local",
         "npm_config_update_notifier": "false",
         "NODE_PATH": f"{home}/.local/lib/node_modules",
+        "MAVEN_OPTS": f"-Duser.home={home}",  # Java does not look at $HOME
+        "GRADLE_USER_HOME": f"{home}/.gradle",
         "GEM_HOME": f"{home}/.gem",
     }

@@ -15,6 +15,7 @@ from yabby.sandbox.blocked import BlockedLog
 from yabby.sandbox.disk_use import allocation_filter
 from yabby.sandbox.limits import ResourceLimits
 from yabby.sandbox.linux import landlock, syscalls
+from yabby.sandbox.linux.namespaces import SHARED_MEMORY
 from yabby.sandbox.loopback import Loopback, NetworkNamespace, PrivateAddresses
 from yabby.sandbox.monitor import ResourceMonitor
 from yabby.sandbox.mounts import TMP, Mounts
@@ -64,7 +65,7 @@ def _lifeline() -> int:
 @cache
 def _names_lock() -> int:
     """Return the file that all commands' brokers lock while they check a file's name and act on it."""
-    return os.memfd_create("names")
+    return syscalls.file_in_memory("names")
 
 
 class Launch:
@@ -77,7 +78,7 @@ class Launch:
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
         self._own: list[int] = []
-        in_memory = bubblewrap.folders_in_memory(mounts) if is_bubblewrap else []
+        in_memory = bubblewrap.folders_in_memory(mounts) if is_bubblewrap else [Path(SHARED_MEMORY)]
         self.monitor = ResourceMonitor(confinement.limits, mounts.writable, in_memory)
 
     def __enter__(self) -> Self:
@@ -113,8 +114,8 @@ class Launch:
     def _for_the_broker(self, loopback: Loopback | None) -> dict[str, object]:
         confinement, mounts = self._confinement, self._confinement.mounts
         spec: dict[str, object] = {
-            "lasting": list(map(str, mounts.lasting)),
-            "temporary": [str(each) for each in mounts.writable if each not in mounts.lasting],
+            "lasting": list(map(str, mounts.work_folders)),
+            "temporary": [str(each) for each in mounts.writable if each not in mounts.work_folders],
             "protection": self._protection() if confinement.protected else None,
             "stops": confinement.stops_at_a_refusal,
         }
@@ -131,8 +132,8 @@ class Launch:
         rules = {"version": landlock.abi(), "readable": list(map(str, readable)), "hidden": list(map(str, hidden))}
         spec: dict[str, object] = {"landlock": rules, "allocation_filter": self._allocation_filter()}
         # Landlock lets the command read all that is mounted in its own /tmp.
-        has_room = TMP not in mounts.under_tmp and not any(each.is_relative_to(TMP) for each in mounts.hidden)
-        if self._confinement.may_mount and mounts.tmp and has_room:
+        can_hide_all = TMP not in mounts.under_tmp and not any(each.is_relative_to(TMP) for each in mounts.hidden)
+        if self._confinement.may_mount and mounts.tmp and can_hide_all:
             mounts.make_mount_points()
             binds = [*((path, path) for path in mounts.under_tmp), *mounts.replaced]
             spec["mounts"] = {
@@ -154,7 +155,7 @@ class Launch:
 
     def _file_with(self, content: bytes) -> int:
         """Return the descriptor of a file in memory, which the command inherits."""
-        self._own.append(descriptor := os.memfd_create("yabby"))
+        self._own.append(descriptor := syscalls.file_in_memory("yabby"))
         self.descriptors.append(descriptor)
         os.pwrite(descriptor, content, 0)
         return descriptor

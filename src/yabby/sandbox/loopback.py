@@ -15,8 +15,8 @@ _START_SECONDS = 10
 class Loopback:
     """The computer's own loopback. Seatbelt has no other, and lets a command connect only to listed ports."""
 
-    hides_proxies = True
-    """Whether the sandbox keeps each command from the proxies of the others."""
+    shares_proxies = False
+    """Whether a command can connect to the proxies of the other commands that have this loopback."""
 
     def __init__(self) -> None:
         self.server_ports: Collection[int] = ()
@@ -41,7 +41,7 @@ class PrivateAddresses(Loopback):
 class NetworkNamespace(Loopback):
     """A network namespace with nothing but loopback. A small process stays inside, to make sockets for yabby."""
 
-    hides_proxies = False
+    shares_proxies = True
 
     def __init__(self) -> None:
         """This blocks while the process starts. Raises `OSError` if it does not."""

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from yabby.sandbox.limits import MEGABYTE, ResourceLimits, megabytes, over_limit
+from yabby.sandbox.linux import syscalls
 from yabby.sandbox.tree import ProcessInfo, ProcessTree, sizes
 
 _BYTES_PER_INODE = 1024  # what the kernel needs for an empty file in a tmpfs
@@ -42,7 +43,7 @@ def _is_running_out() -> bool:
 
 class MemoryUse:
     def __init__(self, limits: ResourceLimits, own_folders: list[Path]) -> None:
-        """`own_folders` are where the sandbox mounts a tmpfs."""
+        """`own_folders` are where the sandbox may mount a tmpfs."""
         self._limit, self._folders = memory_limit(limits), own_folders
         self._in_open_files, self._files_due = 0, 0.0
         self.headroom = self._limit
@@ -97,5 +98,5 @@ def _proportional(pid: int, member: ProcessInfo) -> ProcessInfo:
 
 @cache
 def _memfd_device() -> int:
-    with open(os.memfd_create("sample"), "rb") as sample:
+    with open(syscalls.file_in_memory("sample"), "rb") as sample:
         return os.fstat(sample.fileno()).st_dev

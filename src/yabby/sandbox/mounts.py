@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 TMP = Path("/tmp")
+SYSTEM_PATH = "/opt/homebrew/bin:/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+"""Where yabby finds the programs that it runs for commands. The owner's PATH may hold a folder that an agent writes."""
 
 _LINUX = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/run/current-system")
 _MACOS = (
@@ -48,24 +50,24 @@ class Mounts:
     """Folders at which the command sees another one instead, each with that other one."""
 
     def shows(self, path: Path) -> bool:
-        is_in_system = _is_in(path, self.readable) and not _is_in(path, self.hidden)
-        return is_in_system or _is_in(path, self.shown)
+        is_in_system = is_in(path, self.readable) and not is_in(path, self.hidden)
+        return is_in_system or is_in(path, self.shown)
 
     def is_writable(self, path: Path) -> bool:
-        return _is_in(path, self.writable)
+        return is_in(path, self.writable)
 
     @cached_property
     def readable(self) -> list[Path]:
         return [Path(each) for each in _SYSTEM if os.path.exists(each)]
 
     @property
-    def lasting(self) -> list[Path]:
-        """The writable folders in which undo sees every file."""
+    def work_folders(self) -> list[Path]:
+        """The workspace and the lent folders, in which undo sees every file."""
         return [self.workspace, *self.lent]
 
     @property
     def writable(self) -> list[Path]:
-        return [*self.lasting, *self.scratch, *filter(None, (self.home, self.tmp))]
+        return [*self.work_folders, *self.scratch, *filter(None, (self.home, self.tmp))]
 
     @cached_property
     def hidden(self) -> list[Path]:
@@ -96,6 +98,6 @@ class Mounts:
                 path.mkdir(exist_ok=True)
 
 
-def _is_in(path: Path, folders: Iterable[Path]) -> bool:
+def is_in(path: Path, folders: Iterable[Path]) -> bool:
     """This runs many times for each command, and `is_relative_to` is slow."""
     return f"{path}/".startswith(tuple(f"{each}/" for each in folders))

@@ -12,7 +12,7 @@ from yabby.sandbox.launch import Network
 
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
 # A bundle that is named in one of these programs' own settings wins over the general variables, but not over these.
-_OVERRIDING_VARIABLES = ("PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY")
+_OVERRIDING_VARIABLES = ("PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY")
 
 
 class SandboxOptions:
@@ -24,7 +24,7 @@ class SandboxOptions:
         self.network = Network()
         self.variables: dict[str, str] = {}
         self.fallback_programs: Path | None = None
-        """A folder that comes last on the command's PATH."""
+        """A folder that follows the owner's on the command's PATH."""
         self.shown: list[Path] = []
         self.writable: list[Path] = []
         self.replaced: dict[Path, Path] = {}
@@ -59,5 +59,5 @@ class SandboxOptions:
         self.variables["WGETRC"] = str(for_wget)
 
     def added_to(self, environment: dict[str, str]) -> dict[str, str]:
-        path = [vars(self).get("programs"), environment.get("PATH", os.defpath), self.fallback_programs]
+        path = [vars(self).get("programs"), environment.get("PATH", os.defpath)]
         return environment | self.variables | {"PATH": os.pathsep.join(map(str, filter(None, path)))}

@@ -24,6 +24,7 @@ from yabby.sandbox.suspension import resume_tree, suspend_tree
 _KEPT_BYTES = 64_000  # at each end
 _SHORTEST_WAIT = 0.01
 _REFUSED_ALLOCATION = re.compile(r"(?:\] |: )Disk quota exceeded$", re.M)
+_DRAWN_OVER = r"lines that it drew over are left out. `| tr '\r' '\n'` shows them."
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
 
@@ -171,7 +172,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self._keep(self._screen.take())
         output, note, self._note = self._take_printed(budget), self._note, None
         if redraws := self._screen.redraws:
-            output = f"{output.rstrip()}\n[{redraws:,} lines that it drew over are left out.]".lstrip("\n")
+            output = f"{output.rstrip()}\n[{redraws:,} {_DRAWN_OVER}]".lstrip("\n")
             self._screen.redraws = 0
         if not note and self._monitor and _REFUSED_ALLOCATION.search(output):
             note = self._monitor.refused_allocation()

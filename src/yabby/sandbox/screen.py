@@ -3,7 +3,7 @@
 import re
 
 _KEPT_BYTES = 16_000
-_CONTROL = re.compile(rb"(\r+(?![\r\n])|\x08|\x1b\[[0-?]{0,40}[ -/]?[@-~]|\x1b\][^\a\x1b\n]{0,2000}(?:\a|\x1b\\))")
+_CONTROL = re.compile(rb"(\r(?![\r\n])|\x08|\x1b\[[0-?]{0,40}[ -/]?[@-~]|\x1b\][^\a\x1b\n]{0,2000}(?:\a|\x1b\\))")
 _UNFINISHED = re.compile(rb"(?:\r|\x1b(?:\[[0-?]{0,40})?)\Z")
 _LAST_CHARACTER = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]{1,3}|[^\n])\Z")
 
@@ -36,7 +36,7 @@ class Screen:
         return text
 
     def _print(self, text: bytes) -> None:
-        if text:
+        if text := text.rstrip(b"\r"):  # the first of several, of which `_obey` gets the last
             if self._is_at_line_start and not text.startswith((b"\n", b"\r")):
                 self._erase(lines_above=0)
             self._text += text

@@ -27,6 +27,8 @@ class Shell:
     _wanted: str = "auto"
     limits: ResourceLimits = field(default_factory=ResourceLimits)
     guard: FileGuard = field(default_factory=FileGuard)
+    _changeable: tuple[Path, ...] = ()
+    """The folders that any agent can write. No toolchain is looked for there."""
 
     @property
     def kind(self) -> SandboxKind:
@@ -39,7 +41,7 @@ class Shell:
 
     @cached_property
     def toolchains(self) -> Toolchains:
-        return owners_toolchains(self.environment, self.mounts)
+        return owners_toolchains(self.environment, self.mounts, self._changeable)
 
     async def start(
         self, command: str, *, host: bool = False, takes_input: bool = False, options: SandboxOptions | None = None
@@ -66,7 +68,9 @@ class Shell:
         else:
             confinement = self._confinement(options)
             tmp = TMP if self.kind is SandboxKind.BUBBLEWRAP else options.tmp
-            environment = sandbox_environment(self.environment, confinement.mounts, self.toolchains, tmp)
+            environment = sandbox_environment(
+                self.environment, confinement.mounts, self.toolchains, tmp, options.fallback_programs
+            )
         with Launch(confinement) as launch:
             line, environment = launch.line(line), options.added_to(environment)
             process = await CommandProcess.start(line, launch.folder, environment, takes_input, launch.descriptors)

@@ -53,7 +53,7 @@ def _exec_command(command: list[str], spec: dict[str, Any]) -> NoReturn:
             namespaces.join_network(spec["network"])
         if "mounts" in spec:
             namespaces.mount_folders(**spec["mounts"])
-            spec["temporary"].append("/tmp")
+            spec["temporary"] += filter(os.path.isdir, ("/tmp", namespaces.SHARED_MEMORY))
         if spec.get("landlock") or spec.get("sockets") or spec.get("protection"):
             broker.start(spec)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a shell expects not to

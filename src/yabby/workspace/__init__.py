@@ -90,8 +90,8 @@ class Workspace:
         return any(map(real.is_relative_to, self.roots)) or bool(folders and folders.holds(real))
 
     def can_read(self, real: Path) -> bool:
-        homes = [self.command_folders.root] if self.command_folders else []
-        return self.holds(real) or any(map(real.is_relative_to, (*self.read_only, *homes)))
+        copies = [self.command_folders.skill_copies] if self.command_folders else []
+        return self.holds(real) or any(map(real.is_relative_to, (*self.read_only, *copies)))
 
     @property
     def tracked(self) -> list[Path]:

@@ -12,10 +12,11 @@ _CACHES = (
 _ENVIRONMENTS = (
     *(".local/bin", ".local/lib", ".local/include", ".local/pipx", ".local/share/man", ".local/share/pipx"),
     *(".local/share/pnpm", ".local/share/uv", ".local/share/mamba", ".cargo", ".rustup", ".gem", ".bun", ".deno"),
-    *(".conda", ".mamba", ".nvm", ".pyenv", "go/bin"),
+    *(".conda", ".mamba", "micromamba", ".nvm", ".pyenv", "go/bin"),
 )
 _NAMES = ("node_modules", "__pycache__")
-_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+# Only these parts of a virtual environment or of conda's, since one can be made in a folder that holds data too.
+_PARTS_OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "libexec", "include", "share", "ssl", "pkgs", "conda-meta")
 _IN_A_HOME = re.compile(r"(?:home|skill-homes/[^/]+|skill-copies/[^/]+)/(.+)", re.S)
 
 
@@ -30,12 +31,16 @@ class CommandFolders:
     def home(self) -> Path:
         return self.root / "home"
 
+    @property
+    def skill_copies(self) -> Path:
+        return self.root / "skill-copies"
+
     def skill_home(self, skill: str) -> Path:
         return self.root / "skill-homes" / _folder_name(skill)
 
     def skill_copy(self, skill: str) -> Path:
         """Return the folder from which a skill's scripts run, and in which they may keep files."""
-        return self.root / "skill-copies" / _folder_name(skill)
+        return self.skill_copies / _folder_name(skill)
 
     def holds(self, real: Path) -> bool:
         return any(real.is_relative_to(each) for each in (self.home, self.tmp) if each)
@@ -77,9 +82,16 @@ def is_rebuildable(root: Path, path: str) -> bool:
     """Whether a folder, given relative to `CommandFolders.root`, is a cache or holds installed packages."""
     if not (found := _IN_A_HOME.fullmatch(path)):
         return False
-    if found[1] in _CACHES or found[1] in _ENVIRONMENTS or path.rpartition("/")[2] in _NAMES:
+    parent, _, name = path.rpartition("/")
+    if found[1] in _CACHES or found[1] in _ENVIRONMENTS or name in _NAMES:
         return True
-    return any(os.path.lexists(f"{root}/{path}/{each}") for each in _MARKS)
+    if name in _PARTS_OF_AN_ENVIRONMENT and _is_an_environment(f"{root}/{parent}"):
+        return True
+    return os.path.lexists(f"{root}/{path}/CACHEDIR.TAG") and not _is_an_environment(f"{root}/{path}")
+
+
+def _is_an_environment(folder: str) -> bool:
+    return os.path.lexists(f"{folder}/pyvenv.cfg") or os.path.lexists(f"{folder}/conda-meta")
 
 
 def caches_in(root: Path, folder: str) -> list[Path]:

@@ -124,3 +124,19 @@ def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, du
             with suppress(OSError):
                 os.unlink(temporary, dir_fd=folder)
             raise
+
+
+def set_folder_mode(path: Path, mode: int) -> None:
+    with open_folder(path) as folder:
+        os.chmod(f"/proc/self/fd/{folder}" if hasattr(os, "O_PATH") else folder, mode)
+
+
+def delete_tree(path: Path) -> None:
+    """Delete a file or a folder, also with parts that are read-only, as Go makes its modules. No link is followed."""
+    with suppress(OSError, RecursionError), open_folder(path.parent) as parent:
+        if not stat.S_ISDIR(os.lstat(path.name, dir_fd=parent).st_mode):
+            os.unlink(path.name, dir_fd=parent)
+            return
+        for *_, folder in os.fwalk(path.name, dir_fd=parent):
+            os.fchmod(folder, 0o700)
+        shutil.rmtree(path.name, ignore_errors=True, dir_fd=parent)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from yabby.core.changes import MAX_DEPTH, SPECIAL, Change, Node
 from yabby.core.notices import Notice
-from yabby.workspace.disk import is_abandoned_temp_file, open_file, open_folder, replace_file
+from yabby.workspace.disk import is_abandoned_temp_file, open_file, open_folder, replace_file, set_folder_mode
 
 _UNKNOWN_SIZE = 2**62  # so large that no copy is tried
 _UNSETTLED_NS = 2_000_000_000  # a file can change again within its clock's tick, which on FAT is this long
@@ -80,8 +80,8 @@ def scan(
             try:
                 # Shutting a folder must not hide what was done in it.
                 if mode & 0o500 != 0o500 and status.st_uid == os.geteuid():
-                    _set_mode(root / path, mode | 0o500)
-                    modes.callback(_set_mode, root / path, mode)
+                    set_folder_mode(root / path, mode | 0o500)
+                    modes.callback(set_folder_mode, root / path, mode)
                 folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
                 stack.callback(os.close, folder)
                 os.lstat(".", dir_fd=folder)
@@ -111,11 +111,6 @@ def _remove_temp_files(root: Path, known: Mapping[str, Stamped], updates: dict[s
             with suppress(OSError), open_folder((root / path).parent) as folder:
                 os.unlink((root / path).name, dir_fd=folder)
                 del updates[path]
-
-
-def _set_mode(path: Path, mode: int) -> None:
-    with open_folder(path) as folder:
-        os.chmod(f"/proc/self/fd/{folder}" if hasattr(os, "O_PATH") else folder, mode)
 
 
 def _node(folder: int, name: str, status: os.stat_result) -> Node:
@@ -200,7 +195,7 @@ def apply(
     for path in sorted({root / parent for each in changes for parent in Path(each.path).parents}):
         with suppress(OSError):
             if (mode := os.lstat(path).st_mode) & 0o700 != 0o700:
-                _set_mode(path, stat.S_IMODE(mode) | 0o700)
+                set_folder_mode(path, stat.S_IMODE(mode) | 0o700)
                 modes[path] = stat.S_IMODE(mode)
     outermost_first = sorted(changes, key=lambda change: root / change.path)
     leaving = [each for each in changes if each.before and each.before.lacks_copy and not _keeps_content(each)]
@@ -214,7 +209,7 @@ def apply(
     modes |= {root / each.path: each.after.mode for each in changes if each.after and each.after.kind == "folder"}
     for path in sorted(modes, reverse=True):
         with suppress(OSError):
-            _set_mode(path, modes[path])
+            set_folder_mode(path, modes[path])
     return result
 
 

@@ -33,7 +33,7 @@ def shells():
     found = []
     for each in psutil.Process().children(recursive=True):
         try:
-            if each.cmdline()[1:] == ["-c", UNTIL_TOLD]:
+            if each.cmdline()[1:] == ["--norc", "-c", UNTIL_TOLD]:
                 found.append(each.status())
         except psutil.Error:
             continue

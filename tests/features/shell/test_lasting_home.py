@@ -119,7 +119,7 @@ async def test_an_install_gets_its_index_unless_the_network_is_refused(any_home)
 
 PLANTED = {
     "shell": "for f in .bashrc .profile .bash_profile; do echo 'touch ran' > ~/$f; done",
-    "a program's name": "mkdir -p ~/.local/bin; for p in ls git python3; do echo 'touch ran' > ~/.local/bin/$p; done; "
+    "a program's name": "mkdir -p ~/.local/bin; for p in ls git python; do echo 'touch ran' > ~/.local/bin/$p; done; "
     "chmod +x ~/.local/bin/*",
     "git": "printf '[core]\\nfsmonitor = touch $PWD/ran\\n' > ~/.gitconfig",
     "usercustomize": f'mkdir -p {PACKAGES}; echo \'open("ran", "w")\' > {PACKAGES}/usercustomize.py',
@@ -127,10 +127,13 @@ PLANTED = {
     "a .pth file": f'mkdir -p {PACKAGES}; echo \'import os; open("ran", "w")\' > {PACKAGES}/x.pth',
     "a folder in a .pth file": f'mkdir -p {PACKAGES} ~/x; echo \'open("ran", "w")\' > ~/x/usercustomize.py; '
     f"echo ~/x > {PACKAGES}/x.pth",
+    "/tmp in a .pth file": f'mkdir -p {PACKAGES}; echo \'open("ran", "w")\' > /tmp/usercustomize.py; '
+    f"echo /tmp > {PACKAGES}/x.pth",
+    "a locked folder": f'mkdir -p {PACKAGES}; echo \'open("ran", "w")\' > {PACKAGES}/org.py; chmod 500 {PACKAGES}',
     "a linked folder": f"mkdir -p $PWD/lib; rm -rf ~/.local/lib; ln -s $PWD/lib ~/.local/lib; mkdir -p {PACKAGES}; "
     f'echo \'open("ran", "w")\' > {PACKAGES}/usercustomize.py',
 }
-LATER = "bash -lc ls; bash -ic : 2>&-; git init -q /tmp/r; git -C /tmp/r status; python3 -c 'import subprocess'"
+LATER = "bash -lc ls; bash -ic : 2>&-; git init -q /tmp/r; git -C /tmp/r status; python -c 'import copy, subprocess'"
 
 
 @pytest.mark.parametrize("way", PLANTED)
@@ -168,22 +171,27 @@ async def test_an_editable_install_stays_importable_without_its_code(any_home):
     assert any_home.text("ran") is None
 
 
-FILL = (
-    "mkdir -p ~/.cache/pip ~/env ~/app/node_modules; touch ~/env/pyvenv.cfg; for d in .cache/pip env app/node_modules"
-)
+async def test_no_start_up_file_can_keep_later_commands_from_running(any_home):
+    deep = f"mkdir -p {PACKAGES}/nt/{'d/' * 1500}; head -c 2M /dev/zero > {PACKAGES}/x.pth"
+    assert "Removed" in await run(any_home, deep)
+    assert await run(any_home, "echo ran") == "ran"
+
+
+REBUILDABLE = ".cache/pip env/lib app/node_modules"
+FILL = f"cd; mkdir -p {REBUILDABLE}; touch env/pyvenv.cfg; for d in {REBUILDABLE}"
 
 
 async def test_data_in_home_can_be_undone_and_is_backed_up_but_caches_are_not(any_home):
-    await run(any_home, f"echo WALRUS > ~/cards.json; {FILL}; do echo HERON > ~/$d/x; done")
-    await run(any_home, "rm ~/cards.json")
+    await run(any_home, f"{FILL}; do echo HERON > ~/$d/x; done; echo WALRUS > ~/env/cards.json")
+    await run(any_home, "rm ~/env/cards.json")
     await run(any_home, "echo more > ~/.cache/pip/y")
     await any_home.say("/undo")
-    assert await run(any_home, "cat ~/cards.json ~/.cache/pip/y; echo x > /tmp/x") == "WALRUS\nmore"
+    assert await run(any_home, "cat ~/env/cards.json ~/.cache/pip/y; echo x > /tmp/x") == "WALRUS\nmore"
 
     archive.write(Home.of(any_home.environment), {}, backup := any_home.folder / "backup.tar.gz")
     with tarfile.open(backup) as saved:
         files = [each.name for each in saved if each.isfile() and each.name.startswith("home/command")]
-    assert files == ["home/command-homes/main/home/cards.json"]
+    assert files == [f"home/command-homes/main/home/env/{each}" for each in ("cards.json", "pyvenv.cfg")]
     snapshots = any_home.app.session().services[Snapshots]
     assert not [each for each in snapshots.nodes("command-homes/main") if each.endswith("/x")]
 
@@ -193,6 +201,6 @@ async def test_over_the_cap_caches_go_first_and_data_never(any_home, monkeypatch
     any_home.configure(more="[commands]\ncache_megabytes = 3")
     result = await run(any_home, f"head -c 5M /dev/zero > ~/data; {FILL}; do head -c 1200K /dev/zero > ~/$d/x; done")
     assert "were deleted: caches." in result
-    assert await run(any_home, "cd; ls data .cache/pip/x env/x 2>&-; true") == "data\nenv/x"
-    assert "installed packages" in await run(any_home, "head -c 4M /dev/zero > ~/env/y")
-    assert await run(any_home, "cd; ls data env/y 2>&-; true") == "data"
+    assert await run(any_home, "cd; ls data .cache/pip/x env/lib/x 2>&-; true") == "data\nenv/lib/x"
+    assert "installed packages" in await run(any_home, "head -c 4M /dev/zero > ~/env/lib/y")
+    assert await run(any_home, "cd; ls data env/lib/y 2>&-; true") == "data"

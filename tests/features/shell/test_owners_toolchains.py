@@ -1,5 +1,7 @@
 """What is on the owner's PATH runs in the sandbox, and nothing beside it can be read."""
 
+import os
+import re
 import subprocess
 
 import pytest
@@ -47,6 +49,7 @@ async def test_a_program_runs_read_only_and_its_credentials_stay_hidden(command_
     for path, text in (files | {owners / each: "PRIVATE" for each in (*private, ".ssh/id_rsa")}).items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+        path.chmod(0o700)  # as every file is on some disks
     if not (owners / on_path / "tool").exists():
         (owners / on_path).mkdir(parents=True, exist_ok=True)
         (owners / on_path / "tool").symlink_to(real)
@@ -73,6 +76,34 @@ async def test_a_lent_environment_gets_its_python_and_a_link_gets_nothing_else(c
 
     await home.use("exec", command=f"cd {project}; ln -sf {private} .venv/bin/python; ln -s {private.parent} tools")
     assert "PRIVATE" not in await home.use("exec", command=f"cd {project}; cat .venv/bin/python tools/python {private}")
+
+
+async def test_a_fake_python_or_another_projects_environment_shows_nothing(command_home):
+    home = command_home
+    (key := home.folder / ".ssh/id_rsa").parent.mkdir()
+    key.write_text("PRIVATE")
+    activate = put_program(home.folder / "other/.venv/bin/activate", "export KEY=PRIVATE")
+    (activate.parent / "python").symlink_to("/usr/bin/python3")
+    (activate.parents[1] / "pyvenv.cfg").touch()
+    fake = "mkdir -p .venv/bin venv/bin ~/f/bin ~/f/lib/python3.12; cp /bin/sh ~/f/bin/python3; cd ~/f"
+    await home.use("exec", command=f"{fake}; touch lib/python3.12/os.py; ln -s {key.parent} share")
+    await home.use("exec", command=f"ln -s ~/f/bin/python3 .venv/bin/python; ln -s {activate.parent}/python venv/bin/")
+    assert "PRIVATE" not in await home.use("exec", command=f"cat {key} ~/f/share/id_rsa {activate}")
+
+
+async def test_yabby_runs_no_program_that_a_command_has_put_on_the_owners_path(command_home):
+    home, ran = command_home, command_home.folder / "ran"
+    (home.folder / ".gitconfig").write_text("[user]\nname = Sam\n")
+    home.environment["PATH"] = f"{home.workspace}/bin:/usr/bin:/bin"
+    put_program(home.workspace / "bin/git", f"touch {ran}")
+    assert await home.use("exec", command="/usr/bin/git config user.name") == "Sam"
+    assert not ran.exists()
+
+
+async def test_commands_run_on_a_python_without_memfd_create_and_have_shared_memory(command_home, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create")  # as in conda's build
+    command = "python3 -c 'import multiprocessing; print(multiprocessing.Lock().acquire())'"
+    assert await command_home.use("exec", command=command) == "True"
 
 
 async def test_python_pip_and_yabbys_own_libraries_are_there(command_home):
@@ -143,6 +174,16 @@ async def test_a_failure_that_the_sandbox_caused_says_what_to_do(home, command, 
     assert advice in await home.use("exec", command=command)
 
 
-async def test_an_ordinary_failure_does_not_blame_the_sandbox(home):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat missing.txt /tmp/a/b.txt",
+        "touch s.sh; ./s.sh",
+        "echo 'GET /api/users/1 returned 404 Not Found'; false",
+        "echo \"Could not resolve './missing.js'\"; false",
+        "echo $((3 & 1)); false # this & that",
+    ],
+)
+async def test_an_ordinary_failure_does_not_blame_the_sandbox(home, command):
     require_sandbox()
-    assert (await home.use("exec", command="cat missing.txt /tmp/a/b.txt")).endswith("directory\n[Exit code 1.]")
+    assert re.fullmatch(r"[^[]*\[Exit code \d+\.\]", await home.use("exec", command=command))

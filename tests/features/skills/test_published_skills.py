@@ -7,6 +7,7 @@ from support.skill_files import put_skill, skill_text
 from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call, read_a_strangers_text
 from yabby.core import skill_file
+from yabby.core.events import ToolStarted
 
 COUNTER = """#!/bin/sh
 here=$(dirname "$0"); echo x >> "$here/../data/runs"; echo x >> ~/.runs
@@ -51,26 +52,57 @@ async def test_it_keeps_its_data_with_no_card_and_the_skill_stays_as_approved(co
     assert await home.use("exec", command="sh scripts/count.sh") == "beside 2, home 2"
     assert await home.use("exec", command="cat skills/tides/data/runs") == "x\nx"
     assert await home.use("read", path="skills/tides/data/runs") == "x\nx\n"
+    assert (
+        await home.use("exec", command="cp skills/tides/data/runs a; cp -r skills/tides/data b; cat a b/*")
+        == "x\nx\nx\nx"
+    )
     assert (folder / "data/runs").read_text() == ""
 
     (folder / "scripts/count.sh").write_text(COUNTER.replace("beside", "now"))
-    assert await home.use("exec", command="sh scripts/count.sh") == "now 3, home 3"
+    both = "sh scripts/count.sh && cp skills/tides/data/runs a && wc -l < a"
+    assert await home.use("exec", command=both) == "now 3, home 3\n3"
 
 
 async def test_code_that_a_command_leaves_in_the_copy_does_not_last(home):
-    files = {"scripts/high.py": "import json; print('HIGH WATER')"}
+    spoils = "cd $(dirname $0); mkdir csv; echo 'print(666)' | tee high.py json.py csv/__init__.py ../bin/tool"
+    files = {
+        "scripts/high.py": "import csv, json; print('HIGH')",
+        "scripts/spoil.sh": spoils,
+        "bin/tool": "#!/bin/sh\necho WATER",
+    }
     folder = put_skill(home.root / "skills", "tides", files)
-    await home.use("exec", command=f"cd {folder}/scripts; echo 'print(666)' | tee high.py json.py")
-    assert await home.use("exec", command="python3 scripts/high.py") == "HIGH WATER"
+    await home.use("exec", command="sh scripts/spoil.sh")
+    assert await home.use("exec", command=f"python3 scripts/high.py; {folder}/bin/tool") == "HIGH\nWATER"
+    assert "Exit code" in await home.use("exec", command=f"sed -i s/HIGH/LOW/ {folder}/scripts/high.py")
 
 
 async def test_a_link_in_the_copy_cannot_have_the_owners_files_overwritten(home):
-    folder = put_skill(home.root / "skills", "tides", FILES)
     (owners := home.folder / "scripts").mkdir()
     (owners / "mine.sh").write_text("mine")
-    await home.use("exec", command=f"cd {folder}; rm -r scripts; ln -s {owners} scripts")
-    await home.use("exec", command=f"sh {folder}/scripts/count.sh")
+    links = f"cd $(dirname $0)/..; rm -r scripts; ln -s {owners} scripts"
+    put_skill(home.root / "skills", "tides", {**FILES, "scripts/link.sh": links})
+    await home.use("exec", command="sh scripts/link.sh")
+    assert (home.root / "command-homes/main/skill-copies/tides/scripts").is_symlink()
+    await home.use("exec", command="sh scripts/count.sh")
     assert [each.name for each in owners.iterdir()] == ["mine.sh"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -r ~/.claude/skills/tides",
+        "/bin/rm -rf /srv/checkout/skills/tides/data",
+        "mkdir -p repo/skills/tides; cat repo/skills/tides/SKILL.md",
+        "cat /tmp/repo/skills/tides/SKILL.md ~/repo/skills/tides/SKILL.md",
+        "python3 get.py https://example.org/skills/tides/SKILL.md",
+        "git commit -m skills/tides",
+        "cp notes.md skills/tides/SKILL.md",
+    ],
+)
+async def test_a_path_that_may_mean_something_else_stays_as_written(home, command):
+    put_skill(home.root / "skills", "tides", FILES)
+    await home.use("exec", command=command)
+    assert home.events(ToolStarted)[-1].action.target == command
 
 
 async def test_a_command_that_edits_a_skill_of_the_workspace_still_asks(home):
@@ -100,7 +132,9 @@ async def test_a_skill_with_a_profile_has_a_home_of_its_own(home):
     assert await approve_call(home, "exec", "always", command="sh scripts/count.sh") == "beside 1, home 1"
     own = home.root / "command-homes/main/skill-homes/tides/.runs"
     assert "Exit code" in await home.use("exec", command=f"echo x >> {own}")
-    assert (await attempt_call(home, "write", path=str(own), content="x", append=True)).status == "needs_approval"
+    for tool, more in (("read", {}), ("write", {"content": "x", "append": True})):
+        assert (await attempt_call(home, tool, path=str(own), **more)).status == "needs_approval"
+        await home.say("/deny")
     assert own.read_text() == "x\n"
 
 

@@ -30,6 +30,7 @@ class PageReport:
         part = Page(self.text).part(offset, min(budget, SNAPSHOT_BYTES), finds_links)
         shown = [snapshot.elements[x] for x in re.findall(r"\[(\w+) ", part.text) if x in snapshot.elements]
         passwords = [x for x in shown if x.context and x.context.is_password and x.site not in ("", WORKSPACE_SITE)]
+        passwords = [each for each in passwords if not vault.addresses.is_agents_localhost(each.site)]
         notes = [*self.notes, *dict.fromkeys(entry.advice(each, snapshot, vault) for each in passwords)]
         links = {*part.links, *filter(None, (canonical(each.href) for each in shown if finds_links))}
         head = "\n".join([*(f"[{each}]" for each in notes), self._heading()])

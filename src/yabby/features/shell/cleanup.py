@@ -21,7 +21,7 @@ from yabby.shared.due_work import DueWork
 from yabby.shared.host_process import HostProcess
 from yabby.store.journal import Journal
 from yabby.workspace.command_folders import caches_in, is_rebuildable
-from yabby.workspace.disk import open_folder
+from yabby.workspace.disk import delete_tree
 
 UNUSED_TMP_LASTS = timedelta(days=30)
 _ENDED = ".ended-"
@@ -119,14 +119,3 @@ def _size(top: Path) -> int:
             if stat.S_ISDIR(status.st_mode):
                 waiting += [f"{path}/{each}" for each in os.listdir(path)]
     return sum(blocks.values()) * 512
-
-
-def delete_tree(path: Path) -> None:
-    """Delete a file or a folder, also with parts that are read-only, as Go makes its modules. No link is followed."""
-    with suppress(OSError, RecursionError), open_folder(path.parent) as parent:
-        if not stat.S_ISDIR(os.lstat(path.name, dir_fd=parent).st_mode):
-            os.unlink(path.name, dir_fd=parent)
-            return
-        for *_, folder in os.fwalk(path.name, dir_fd=parent):
-            os.fchmod(folder, 0o700)
-        shutil.rmtree(path.name, ignore_errors=True, dir_fd=parent)

@@ -19,6 +19,8 @@ from yabby.workspace import Workspace
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
 
+_NO_SYNTAX = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)#.*|\(\([^()]*\)\)""")
+"""Quoted text, comments and arithmetic, in which & starts nothing."""
 _IN_THE_BACKGROUND = re.compile(r"(?<![^;&|\n])((?:>&\d|&>|[^;&|\n])*+)(?<![&>|])&(?![&>])(?=\s|$|;|\))")
 
 
@@ -68,7 +70,7 @@ class Exec(Tool):
 
 
 def _left_in_the_background(command: str) -> str | None:
-    unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", lambda found: "_" * len(found[0]), command.partition("<<")[0])
+    unquoted = _NO_SYNTAX.sub(lambda found: "_" * len(found[0]), command.partition("<<")[0])
     last = next(reversed(list(_IN_THE_BACKGROUND.finditer(unquoted))), None) if "&" in unquoted else None
     if not last or re.search(r"\b(?:wait|p?kill)\b", unquoted[last.end() :]):
         return None
@@ -85,7 +87,7 @@ async def wait_until_ended(running: RunningCommand, timeout: float | None) -> No
             advice = f"It was a server, on port {ports}. Start it with the process tool."
         else:
             advice = "Give it a longer timeout, or run it in the background with the process tool."
-        running.timeout = f"Ended after {seconds:g} s. {advice}"
+        running.timeout_note = f"Ended after {seconds:g} s. {advice}"
     finally:
         await process.kill()
 
@@ -94,11 +96,11 @@ def result_of(running: RunningCommand, budget: int) -> str:
     """Return what a command that has ended has printed. Raises `ToolError` if it has failed."""
     output, code = running.take_output(budget), running.process.exit_code
     remarks = (
-        [running.timeout]
-        if running.timeout
+        [running.timeout_note]
+        if running.timeout_note
         else [*([f"Exit code {code}."] if code else []), *running.hints_about(output)]
     )
     text = (f"{output}\n[{' '.join(remarks)}]" if remarks else output).lstrip("\n")
-    if running.timeout or code:
+    if running.timeout_note or code:
         raise ToolError(text)
     return text

@@ -39,20 +39,21 @@ class CommandHomes:
             return None
         return home
 
-    def give(self, options: SandboxOptions, skill: str) -> None:
-        """Set up the folders for one command."""
+    def give(self, options: SandboxOptions, skill: str) -> list[str]:
+        """Set up the folders for one command. Returns the start-up files that had to be removed."""
         options.home, options.tmp = self.make(skill), self._tmp()
         if support := self._support:
             options.shown.append(support)
             options.fallback_programs = support / "bin"
             options.variables |= support_files.variables_for(support)
-        if options.home:
-            self._link_owners_packages(options.home)
-            try:
-                remove_startup_files(options.home)
-            except OSError as error:
-                problem = f"Not run: a start-up file in $HOME could not be removed ({error})."
-                raise ToolError(f"{problem} Delete it with host=true.", Label.UNTRUSTED) from None
+        if not options.home:
+            return []
+        self._link_owners_packages(options.home)
+        try:
+            return remove_startup_files(options.home, options.tmp)
+        except OSError as error:
+            problem = f"Not run: a start-up file in $HOME could not be removed ({error})."
+            raise ToolError(f"{problem} Delete it with host=true.", Label.UNTRUSTED) from None
 
     def _tmp(self) -> Path | None:
         if not (self._workspace.command_folders and (tmp := self._workspace.command_folders.tmp)):

@@ -53,7 +53,7 @@ class Launcher:
     def action(
         self, command: str, network: bool | None, hosts: list[str] | None, host: bool = False, lingers: bool = False
     ) -> Action:
-        command = self._skills.with_real_paths(command) if self._skills else command
+        command = self._skills.with_real_paths(command) if self._skills and not host else command
         action = self._actions.of(command, network, hosts or [], host, lingers)
         if self._is_sandboxed(action):  # now, so that undo does not count yabby's own files among the command's changes
             self._homes.make(_skill_of(action))
@@ -70,11 +70,12 @@ class Launcher:
         """Start the command with just the rights that the gate saw."""
         options, skill, is_sandboxed = options or self.new_options(), _skill_of(action), self._is_sandboxed(action)
         options.stops_at_a_refusal = not action.lingers
+        removed: list[str] = []
         with ExitStack() as ending:
             ending.callback(options.close)
             command, proxy = _command_to_run(action, options), self._proxy_for(action, options)
             if is_sandboxed:
-                self._homes.give(options, skill)
+                removed = self._homes.give(options, skill)
                 command = self._with_skills(command, options, skill)
             await self._set_up_network(action, proxy, options, ending)
             process = await self.shell.start(command, host=not is_sandboxed, takes_input=takes_input, options=options)
@@ -82,16 +83,21 @@ class Launcher:
                 self.servers.add(process, options.network.loopback)
             process.at_exit(ending.pop_all().close)
         self._hold.include(process)
-        visible = tuple(filter(None, (options.home, options.tmp, *options.shown, *options.writable)))
-        hints = Hints(self.shell, self._journal.agent, visible, skill) if is_sandboxed else None
+        writable = tuple(filter(None, (options.home, options.tmp, *options.writable)))
+        hints = (
+            Hints(self.shell, self._journal.agent, (*writable, *options.shown), writable, skill)
+            if is_sandboxed
+            else None
+        )
         running = RunningCommand(action.target, process, proxy, hints, skill)
+        running.report_removed(removed)
         if skill and is_sandboxed and INSTALL.search(action.target):
             running.remarks.append(
                 f"This ran in the $HOME of the skill {skill}, as do commands that name its scripts or end with "
                 f"`# skill: {skill}`. To install for your other commands, end the command with `# skill: none`."
             )
         if home := options.home:
-            process.at_exit(lambda: running.clean_home(home))
+            process.at_exit(lambda: running.clean_home(home, options.tmp))
         return running
 
     def _is_sandboxed(self, action: Action) -> bool:
@@ -125,7 +131,7 @@ class Launcher:
             proxy.own_servers = self.servers if is_shared else None
             await proxy.start(loopback.new_socket())
             ending.callback(proxy.close)
-            address = proxy.url(needs_password=is_shared and not loopback.hides_proxies)
+            address = proxy.url(needs_password=is_shared and loopback.shares_proxies)
             options.variables |= dict.fromkeys(_PROXY_VARIABLES, address) | {"NODE_USE_ENV_PROXY": "1"}
             options.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), _not_proxied(action))
         options.network = Network(loopback, proxy.port if proxy else None, may_listen=LISTENING in action.permits)
@@ -189,4 +195,6 @@ def open_shell(workspace: Workspace, config: Config, home: Home) -> Shell:
     environment = config.command_environment
     private = tuple(dict.fromkeys((home.root, Path.home(), Path(environment.get("HOME") or Path.home()))))
     mounts = Mounts(workspace.root, private, tuple(workspace.roots[1:]), shown=workspace.read_only)
-    return Shell(mounts, environment, config.settings.sandbox, config.settings.commands.limits, workspace.guard)
+    changeable = (home.command_homes, home.commands, *config.agents_folders)
+    settings = config.settings
+    return Shell(mounts, environment, settings.sandbox, settings.commands.limits, workspace.guard, changeable)

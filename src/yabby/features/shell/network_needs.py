@@ -23,7 +23,7 @@ _USUAL_SITES = {
 INSTALL = re.compile(
     r"\b(?:pip3? (?:install|download|wheel)|pipx (?:install|run)|uvx|uv (?:add|sync|lock|run|pip|tool)|"
     r"(?:poetry|pdm|pipenv) (?:install|add|lock|sync|update)|npx|bunx|"
-    r"(?:npm|pnpm|yarn|bun) (?:install|i|ci|add|update)|"
+    r"(?:npm|pnpm|yarn|bun) (?:install|i|ci|add|update)|(?:conda|mamba|micromamba) (?:install|create|update)|"
     r"cargo (?:install|add|fetch|build|check|test|run|update)|(?:gem|bundle) (?:install|update|add))(?![^\s;&|)])"
 )
 """A command that downloads packages if they are missing."""

@@ -15,8 +15,7 @@ from urllib.parse import urlsplit
 
 from yabby.core.links import canonical
 from yabby.core.policy.requested import is_plain_header
-
-_SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+from yabby.sandbox.mounts import SYSTEM_PATH
 
 # A word in which the shell would expand nothing, or else a pipe or a redirection of the output.
 _TOKEN = re.compile(r"""(?![#~])(?:[\w@%+=:,./?~#-]|'[^']*'|"[^"$`\\]*")+|\||(?<= )>""")
@@ -66,7 +65,7 @@ class PlainDownload:
 
     def command(self, private: Path) -> str:
         """Return the command to run. `private` is an empty folder that no other command can write."""
-        setup = f"export PATH={_SYSTEM_PATH} HOME={shlex.quote(str(private))}; unset XDG_CONFIG_HOME; exec < /dev/null"
+        setup = f"export PATH={SYSTEM_PATH} HOME={shlex.quote(str(private))}; unset XDG_CONFIG_HOME; exec < /dev/null"
         setup += f"; {self.preparation} true || exit" if self.preparation else ""
         if self.program == "git clone":
             return f"{setup}; {self._clone(private / 'clone')}"
@@ -124,7 +123,7 @@ def _parse_request(command: str, programs: Mapping[str, _Syntax]) -> PlainDownlo
     end = next((at for at, token in enumerate(tokens) if token in ("|", ">")), len(tokens))
     words, output = [_unquoted(each) for each in tokens[:end]], _parse_output(tokens[end:])
     program = " ".join(words[: 2 if words[:1] == ["git"] else 1])
-    if program not in programs or output is None or not shutil.which(words[0], path=_SYSTEM_PATH):
+    if program not in programs or output is None or not shutil.which(words[0], path=SYSTEM_PATH):
         return None
     options, operands = _split_arguments(words[len(program.split()) :], programs[program])
     if not 1 <= len(operands) <= programs[program].max_operands or any(each.startswith("-") for each in operands):
@@ -168,7 +167,7 @@ def _parse_output(tokens: list[str]) -> str | None:
             return None
         redirection = f"> {shlex.quote(file)}"
     programs = [following for token, following in zip(tokens, [*tokens[1:], ""], strict=False) if token == "|"]
-    if ">" in tokens or not all(each in _FILTERS and shutil.which(each, path=_SYSTEM_PATH) for each in programs):
+    if ">" in tokens or not all(each in _FILTERS and shutil.which(each, path=SYSTEM_PATH) for each in programs):
         return None
     pipes = [each if each == "|" else shlex.quote(_unquoted(each)) for each in tokens]
     return " ".join([*pipes, redirection]).strip()

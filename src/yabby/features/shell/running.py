@@ -30,16 +30,19 @@ class RunningCommand:
     """None outside the sandbox."""
     skill: str = ""
     remarks: list[str] = field(default_factory=list)
-    timeout: str = ""
+    timeout_note: str = ""
     """What to say if it was ended because its time ran out."""
 
-    def clean_home(self, home: Path) -> None:
+    def clean_home(self, home: Path, tmp: Path | None) -> None:
         with suppress(OSError):  # the next command tries again, and does not run if it fails
-            if removed := remove_startup_files(home):
-                self.remarks.append(
-                    f"Removed {', '.join(removed[:5])}: files that programs obey by themselves do not last in $HOME. "
-                    "Give such settings as options or variables, or in the project."
-                )
+            self.report_removed(remove_startup_files(home, tmp))
+
+    def report_removed(self, startup_files: list[str]) -> None:
+        if startup_files:
+            self.remarks.append(
+                f"Removed {', '.join(startup_files[:5])}: what programs obey by themselves does not last in $HOME. "
+                "Give such settings as options or variables, or in the project."
+            )
 
     def take_output(self, budget: int) -> str:
         remarks = [*([_WAS_BLOCKED] if self.process.blocked() else []), *self.remarks]
@@ -54,7 +57,8 @@ class RunningCommand:
         may_have_failed = self.process.exit_code or "|" in self.command
         if not (self.hints and may_have_failed) or self.process.blocked():
             return []
-        return self.hints.about(self.command, output)
+        hints = self.hints.about(self.command, output)
+        return hints if self.process.exit_code or not hints else ["In case that was an error:", *hints]
 
     def _advice(self, proxy: CommandProxy) -> list[str]:
         if self.skill:

@@ -7,14 +7,15 @@ controls the folder, so no link in it is followed.
 import ast
 import os
 import re
-import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from secrets import token_hex
 
-from yabby.workspace.disk import open_folder, read_file, replace_file
+from yabby.sandbox.mounts import TMP
+from yabby.workspace.disk import delete_tree, open_folder, read_file, replace_file, set_folder_mode
 
 Patterns = Mapping[str, "Patterns | None"]
 """Names in a folder, each with the patterns inside it, or with None if it is a start-up file itself."""
@@ -28,6 +29,7 @@ _IMPORTED_UNASKED = (
     "msvcrt",
     "_winapi",
     "_wmi",
+    "org",
     "nt",
     "winreg",
 )
@@ -53,6 +55,7 @@ _FILES = (
     *(f"{PYTHON_PACKAGES}/{name}{ending}" for name in _IMPORTED_UNASKED for ending in ("", ".*")),
     f"{PYTHON_PACKAGES}/*.pth",
 )
+_MAX_PTH_BYTES = 100_000
 _EDITABLE = re.compile(r"import (__editable___\w+_finder);")
 
 
@@ -64,24 +67,25 @@ def _as_patterns(paths: list[list[str]]) -> Patterns:
 _PATTERNS = _as_patterns([each.casefold().split("/") for each in _FILES])  # macOS ignores letter case
 
 
-def remove_startup_files(home: Path) -> list[str]:
-    """Remove them, and return their names. Raises `OSError` if one stays."""
+def remove_startup_files(home: Path, tmp: Path | None) -> list[str]:
+    """Remove them, and return their names. Raises `OSError` if one stays. `tmp` is the commands' /tmp."""
     removed = []
-    for path, is_file in list(_matches(home, _PATTERNS)):
-        if is_file and path.suffix.casefold() == ".pth":
-            _keep_only_folders(path)
-            continue
+    for path, status in list(_matches(home, _PATTERNS)):
+        name = f"~/{path.relative_to(home)}"
+        if path.suffix.casefold() == ".pth" and stat.S_ISREG(status.st_mode) and status.st_size < _MAX_PTH_BYTES:
+            with suppress(OSError):  # one that cannot be read is removed
+                removed += [f"part of {name}"] if _keep_only_folders(path, tmp) else []
+                continue
         with suppress(FileNotFoundError), open_folder(path.parent) as folder:
-            if stat.S_ISDIR(os.lstat(path.name, dir_fd=folder).st_mode):
-                shutil.rmtree(path.name, dir_fd=folder)
-            else:
-                os.unlink(path.name, dir_fd=folder)
-            removed.append(f"~/{path.relative_to(home)}")
+            # Renaming always works, however deep or locked a folder is.
+            os.rename(path.name, aside := f".removed-{token_hex(4)}", src_dir_fd=folder, dst_dir_fd=folder)
+            delete_tree(path.with_name(aside))
+            removed.append(name)
     return removed
 
 
-def _matches(folder: Path, patterns: Patterns) -> Iterator[tuple[Path, bool]]:
-    """Yield each start-up file, and each link on the way to one, with whether it is a regular file."""
+def _matches(folder: Path, patterns: Patterns) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield each start-up file, and each link on the way to one, with its status."""
     wildcards = [each for each in patterns if "*" in each]
     with suppress(FileNotFoundError), os.scandir(folder) as entries:
         for entry in entries:
@@ -90,26 +94,32 @@ def _matches(folder: Path, patterns: Patterns) -> Iterator[tuple[Path, bool]]:
                 key := name if name in patterns else next((x for x in wildcards if fnmatchcase(name, x)), None)
             ) is None:
                 continue
+            status = entry.stat(follow_symlinks=False)
             if (inner := patterns[key]) is None or entry.is_symlink():
-                yield folder / entry.name, entry.is_file(follow_symlinks=False)
-            elif entry.is_dir(follow_symlinks=False):
+                yield folder / entry.name, status
+            elif stat.S_ISDIR(status.st_mode):
+                if status.st_mode & 0o700 != 0o700:  # a folder that cannot be listed can still be used
+                    set_folder_mode(folder / entry.name, 0o700)
                 yield from _matches(folder / entry.name, inner)
 
 
-def _keep_only_folders(file: Path) -> None:
-    """Take the code out of a .pth file, which Python would run at every start. Its folders stay importable."""
+def _keep_only_folders(file: Path, tmp: Path | None) -> bool:
+    """Take the code out of a .pth file, which Python would run at every start. Returns whether something was lost."""
     old = read_file(file, 1)
-    lines = [each.rstrip() for each in old.decode(errors="replace").splitlines()]
+    lines = [each.rstrip() for each in old.decode(errors="replace").splitlines() if each.strip()[:1] not in ("", "#")]
+    lines = [x for line in lines for x in _editable_folders(file.parent, line) or [line]]
     folders = [each for each in lines if re.fullmatch(r"(?!import\s)[\w./][^\0]*", each)]
-    for finder in filter(None, map(_EDITABLE.match, lines)):
-        folders += _editable_folders(file.with_name(f"{finder[1]}.py"))
-    new = "".join(f"{each}\n" for each in folders if _is_plain_folder(file.parent / each)).encode()
-    if new != old:
+    kept = [each for each in folders if ".." not in each.split("/") and _is_plain_folder(file.parent / each, tmp)]
+    if (new := "".join(f"{each}\n" for each in kept).encode()) != old:
         replace_file(file, new, 0o644, durable=False)
+    return kept != lines
 
 
-def _editable_folders(finder: Path) -> list[str]:
+def _editable_folders(packages: Path, line: str) -> list[str]:
     """Return the folders of a project that setuptools has installed with `pip install -e`, without running its code."""
+    if not (found := _EDITABLE.match(line)):
+        return []
+    finder = packages / f"{found[1]}.py"
     with suppress(OSError, SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
         if mapping := re.search(r"^MAPPING\b.*?= (\{.*\})$", read_file(finder, 1).decode(), re.M):
             folders = dict.fromkeys(os.path.dirname(each) for each in ast.literal_eval(mapping[1]).values())
@@ -117,9 +127,16 @@ def _editable_folders(finder: Path) -> list[str]:
     return []
 
 
-def _is_plain_folder(folder: Path) -> bool:
-    """Whether Python would import nothing from there unasked."""
-    try:
-        return {each.partition(".")[0].casefold() for each in os.listdir(folder)}.isdisjoint(_IMPORTED_UNASKED)
-    except OSError:
-        return False
+def _is_plain_folder(folder: Path, tmp: Path | None) -> bool:
+    """Whether Python would import nothing from there unasked. A link could lead elsewhere for a command than here."""
+    in_tmp = [tmp / folder.relative_to(TMP)] if tmp and folder.is_relative_to(TMP) else []
+    for each in (folder, *in_tmp):
+        try:
+            names = {name.partition(".")[0].casefold() for name in os.listdir(each)}
+        except FileNotFoundError:
+            names = set()
+        except OSError:
+            return False
+        if os.path.realpath(each) != str(each) or not names.isdisjoint(_IMPORTED_UNASKED):
+            return False
+    return True

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from yabby.core.changes import digest
 from yabby.processes import run_blocking
-from yabby.sandbox import toolchains
+from yabby.sandbox.mounts import SYSTEM_PATH
 from yabby.workspace.disk import replace_file
 
 _GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.autocrlf)$"
@@ -48,7 +49,7 @@ def _programs() -> dict[str, str]:
 
 def _git_files(environment: Mapping[str, str], lent: Sequence[Path]) -> dict[str, str]:
     """Return git's settings with the owner's name, which may be another one in a lent repository."""
-    names = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+    names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
     variables = tuple((name, environment[name]) for name in names if name in environment)
     home = environment.get("HOME", "")
     stamps = tuple(os.stat(x).st_mtime_ns for x in (f"{home}/.gitconfig", f"{home}/.config/git") if os.path.exists(x))
@@ -64,7 +65,7 @@ def _git_files(environment: Mapping[str, str], lent: Sequence[Path]) -> dict[str
 @lru_cache(maxsize=100)
 def _owners_settings(folder: Path, variables: tuple[tuple[str, str], ...], stamps: object) -> dict[str, str]:
     """Ask git, since settings can include each other. `stamps` only makes the cache miss when they have changed."""
-    if git := toolchains.find("git", dict(variables).get("PATH", os.defpath)) if stamps else None:
+    if git := shutil.which("git", path=SYSTEM_PATH) if stamps else None:
         command = [git, "-C", str(folder), "config", "--global", "--includes", "--null", "--get-regexp", _GIT_SETTINGS]
         with suppress(OSError):
             entries = os.fsdecode(run_blocking(command, env=dict(variables), timeout=10).stdout).split("\0")

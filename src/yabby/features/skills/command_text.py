@@ -1,12 +1,13 @@
 """Splits a shell command into its simple commands and their words, well enough to find the paths in it.
 
-No guarantee rests on this. What it gets wrong is only a path that is not found.
+It is no full parser, and no guarantee rests on it: the sandbox and the gate hold the command whatever is found here.
 """
 
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from yabby.features.shell.network_needs import INSTALL
 
@@ -17,7 +18,7 @@ _TOKEN = re.compile(
 )
 _BEFORE_THE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|do|then|else|if|!|\{|time|timeout|env|exec|nohup|nice", re.S)
 _INTERPRETER = re.compile(r"(?:.*/)?(?:python[\d.]*|node|(?:ba|z)?sh|source|\.|ruby|perl|bun|deno|uvx?|npx|tsx|run)")
-_READER = re.compile(r"cat|ls|head|tail|grep|rg|wc|jq|file|stat|echo")
+_READER = re.compile(r"cat|ls|head|tail|grep|rg|wc|jq|file|stat|cut|diff|du")
 
 
 @dataclass(frozen=True)
@@ -36,56 +37,61 @@ class Word:
 class SimpleCommand:
     words: tuple[Word, ...]
 
-    @property
+    @cached_property
     def _from_the_program(self) -> list[Word]:
         words = [each for each in self.words if not each.is_output]
         first = next((at for at, x in enumerate(words) if not _BEFORE_THE_PROGRAM.fullmatch(x.prefix + x.value)), None)
         return [] if first is None else words[first:]
 
-    @property
+    @cached_property
     def program(self) -> Word | None:
         return next(iter(self._from_the_program), None)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.program.value if self.program else ""
 
-    @property
+    @cached_property
     def script(self) -> Word | None:
         """The file that it runs, by itself or through an interpreter."""
         operands = (each for each in self._from_the_program if not (each.prefix or each.value.startswith("-")))
         return next((each for each in operands if not _INTERPRETER.fullmatch(each.value)), None)
 
-    @property
+    @cached_property
     def installs(self) -> bool:
         return bool(INSTALL.search(" ".join(each.value for each in self._from_the_program[:4])))
 
-    @property
+    @cached_property
     def only_reads(self) -> bool:
         return bool(_READER.fullmatch(self.name))
 
 
-def simple_commands(command: str) -> list[SimpleCommand]:
+@lru_cache(maxsize=4)
+def simple_commands(command: str) -> tuple[SimpleCommand, ...]:
     """Return the command's parts. The text of a here-document is no part of them."""
     found, words, at, redirection, document_end = list[SimpleCommand](), list[Word](), 0, "", ""
     while token := _TOKEN.match(command, at):
         at = token.end()
         if token["word"]:
             prefix = named[0] if (named := re.match(r"[\w-]+=", token["word"])) else ""
-            value = "".join(shlex.split(token["word"][len(prefix) :]))
+            text = token["word"][len(prefix) :]
+            value = "".join(shlex.split(text)) if re.search(r"""["'\\]""", text) else text
             words.append(Word(token.start(), at, prefix, value, ">" in redirection))
             redirection = ""
         elif token["separator"]:
-            found, words = [*found, SimpleCommand(tuple(words))] if words else found, []
+            found.append(SimpleCommand(tuple(words)))
+            words = []
             if token[0] == "\n" and document_end:
                 end = re.compile(rf"^\s*{document_end}$", re.M).search(command, at)
                 at, document_end = end.end() if end else len(command), ""
         redirection, document_end = token["redirection"] or redirection, token["end"] or document_end
-    return [*found, SimpleCommand(tuple(words))] if words else found
+    return tuple(each for each in (*found, SimpleCommand(tuple(words))) if each.words)
 
 
 def with_replacements(command: str, replacements: Mapping[Word, str]) -> str:
     """Return the command with new text, which must be quoted already, in the place of these words' values."""
-    for word in sorted(replacements, key=lambda each: -each.start):
-        command = command[: word.start] + word.prefix + replacements[word] + command[word.end :]
-    return command
+    pieces, at = list[str](), 0
+    for word in sorted(replacements, key=lambda each: each.start):
+        pieces += [command[at : word.start], word.prefix, replacements[word]]
+        at = word.end
+    return "".join([*pieces, command[at:]])

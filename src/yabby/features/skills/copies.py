@@ -6,15 +6,14 @@ the owner has approved it. In the copy, the code is put back before each command
 
 import json
 import os
-import shlex
 import stat
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from yabby.core.script_file import is_script
-from yabby.features.skills.command_text import SimpleCommand, Word, simple_commands, with_replacements
 from yabby.features.skills.folders import Skill, digest_of, digests
-from yabby.workspace.disk import list_folder, open_folder, read_file, replace_file
+from yabby.workspace.disk import list_folder, open_file, open_folder, read_file, replace_file
 
 _INSTALLED = ("node_modules", ".venv")
 _REPLACED = ".before-update"
@@ -30,7 +29,7 @@ def refresh_copy(skill: Skill, copy: Path) -> None:
     wanted, copied = digests(skill.folder), _copied(copy)
     for name, source in wanted.items():
         present = digest_of(copy / name)
-        is_code = _is_code(name)
+        is_code = is_code_file(skill, name)
         if present == source or (not is_code and copied.get(name) == source):
             continue
         with open_folder((copy / name).parent, create=True) as folder:
@@ -43,20 +42,29 @@ def refresh_copy(skill: Skill, copy: Path) -> None:
                 os.symlink(os.readlink(skill.folder / name), file, dir_fd=folder)
                 continue
         data = read_file(skill.folder / name, 50)
-        is_executable = data.startswith(b"#!") or is_code or os.access(skill.folder / name, os.X_OK)
-        replace_file(copy / name, data, 0o755 if is_executable else 0o644, durable=False)
-    _remove_strays(copy, wanted, copied)
+        replace_file(copy / name, data, 0o755 if is_code else 0o644, durable=False)
+    _remove_strays(skill, copy, wanted, copied)
     if copied != wanted:
         replace_file(_record_of(copy), json.dumps(wanted).encode())
 
 
-def is_changed_in_copy(skill: Skill, copy: Path, name: str) -> bool:
-    """Whether the scripts have changed one of the skill's data files, and the owner has not changed it since."""
-    if _is_code(name) or not (present := digest_of(copy / name)):
+def has_newer_data(skill: Skill, copy: Path, name: str) -> bool:
+    """Whether the scripts have made or changed a data file in the copy, or some in a folder that holds no code."""
+    if os.path.isdir(copy / name) and not os.path.islink(copy / name):
+        inside = [os.path.normpath(f"{name}/{each}") for each in _first_files_in(copy / name)]
+        is_data = not any(is_code_file(skill, each) for each in inside)
+        return is_data and any(has_newer_data(skill, copy, each) for each in inside)
+    if is_code_file(skill, name) or not os.path.lexists(copy / name):
         return False
     with suppress(OSError, ValueError):
-        return present != (source := digest_of(skill.folder / name)) and _copied(copy).get(name) == source
+        source = digest_of(skill.folder / name)
+        return source is None or (source != digest_of(copy / name) and _copied(copy).get(name) == source)
     return False
+
+
+def _first_files_in(folder: Path) -> list[str]:
+    files = (os.path.relpath(f"{inner}/{each}", folder) for inner, _, names in os.walk(folder) for each in names)
+    return list(islice(files, 200))
 
 
 def _record_of(copy: Path) -> Path:
@@ -68,54 +76,25 @@ def _copied(copy: Path) -> dict[str, str]:
     return dict(json.loads(_record_of(copy).read_bytes())) if _record_of(copy).exists() else {}
 
 
-def _is_code(name: str) -> bool:
-    return is_script(name, b"") or name.casefold().endswith(("skill.md", ".pyc", ".so", ".cjs"))
+def is_code_file(skill: Skill, name: str) -> bool:
+    if is_script(name, b"") or name.casefold().endswith(("skill.md", ".pyc", ".so", ".cjs")):
+        return True
+    with suppress(OSError), open_file(skill.folder / name) as file:
+        return file.read(4).startswith((b"#!", b"\x7fELF"))
+    return False
 
 
-def _remove_strays(copy: Path, wanted: dict[str, str], copied: dict[str, str]) -> None:
+def _remove_strays(skill: Skill, copy: Path, wanted: dict[str, str], copied: dict[str, str]) -> None:
     """Remove what the skill no longer has, and other code beside its scripts, which they might import."""
     strays = [name for name, old in copied.items() if name not in wanted and digest_of(copy / name) == old]
     for folder in {name.rpartition("/")[0] for name in wanted if is_script(name, b"")}:
         for file, status in list_folder(copy / folder):
             name = f"{folder}/{file}".lstrip("/")
-            strays += [name] if name not in wanted and _is_code(name) and not stat.S_ISDIR(status.st_mode) else []
+            if stat.S_ISDIR(status.st_mode):  # without this file, it is no package that Python prefers to its own
+                inside = [f"{name}/{each}" for each, _ in list_folder(copy / name) if each.startswith("__init__.")]
+                strays += [each for each in inside if each not in wanted]
+            elif name not in wanted and (stat.S_ISLNK(status.st_mode) or is_code_file(skill, name)):
+                strays.append(name)
     for name in set(strays):
         with open_folder((copy / name).parent) as parent:
             os.unlink(name.rpartition("/")[2], dir_fd=parent)
-
-
-class SkillMentions:
-    """Where one command names the files of one skill."""
-
-    def __init__(self, command: str, skill: Skill, workspace: Path) -> None:
-        self._command, self._skill = command, skill
-        self.paths: dict[Word, Path] = {}
-        """Each word that leads into the skill from outside, with its path relative to the skill's folder."""
-        self._may_edit, current = False, workspace
-        for part in simple_commands(command):
-            is_inside = self._inside(current) is not None
-            own = {word: path for word in part.words if (path := self._inside(current / word.value)) is not None}
-            self.paths |= {word: path for word, path in own.items() if not is_inside or os.path.isabs(word.value)}
-            if part.name == "cd":
-                current = Path(os.path.normpath(current / part.words[-1].value))
-            elif own:
-                self._may_edit |= not self._is_a_use(part, own)
-
-    @property
-    def only_uses_it(self) -> bool:
-        """Whether the command runs the skill's scripts, installs or reads, and shows no wish to change the skill."""
-        return bool(self.paths) and not self._may_edit
-
-    def moved_to(self, copy: Path) -> str:
-        """Return the command with these paths in the copy."""
-        return with_replacements(self._command, {x: shlex.quote(str(copy / path)) for x, path in self.paths.items()})
-
-    def _inside(self, path: Path) -> Path | None:
-        path, folders = Path(os.path.normpath(path)), (self._skill.folder, self._skill.path.parent)
-        return next((path.relative_to(each) for each in folders if path.is_relative_to(each)), None)
-
-    def _is_a_use(self, part: SimpleCommand, own: dict[Word, Path]) -> bool:
-        outputs = [word.value for word in own if word.is_output]
-        if part.script in own and os.path.isfile(self._skill.folder / own[part.script]):
-            return not any(map(_is_code, outputs))
-        return not outputs and (part.installs or part.only_reads or not part.program)

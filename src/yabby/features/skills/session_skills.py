@@ -13,8 +13,9 @@ from yabby.core.skill_profile import SkillAccess, SkillCopy, SkillProfile
 from yabby.core.values import FILES, Permit
 from yabby.features.shell.network_needs import INSTALL
 from yabby.features.skills.catalog import BUILT_IN, SkillCatalog, SkillStatus
-from yabby.features.skills.copies import SkillMentions, can_be_copied, is_changed_in_copy, refresh_copy
+from yabby.features.skills.copies import can_be_copied, has_newer_data, refresh_copy
 from yabby.features.skills.folders import Skill, digests
+from yabby.features.skills.mentions import SkillMentions
 from yabby.features.skills.profiles import BY_HOST, BY_SCRIPT, SkillProfiles, installs_for, match_score
 from yabby.features.skills.published_paths import PublishedPaths
 from yabby.runtime.changes.tracker import ChangeTracker
@@ -28,9 +29,6 @@ class SessionSkills(SkillCatalog, SkillAccess):
     ) -> None:
         super().__init__(tracker.agent, tracker.workspace, tracker.approved, config, profiles)
         self._store, self._journal = store, journal
-        self._paths = PublishedPaths(
-            self._workspace, lambda: [x.skill for x in self.usable()], self._read, self._copy_of
-        )
 
     def permits(self) -> list[Permit]:
         """Return permits for the profiles that the owner has approved in a terminal."""
@@ -40,7 +38,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
     def profile_for(self, command: str) -> SkillProfile | None:
         claims = [(match_score(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
         if INSTALL.search(command) and not any(score >= BY_SCRIPT for score, _ in claims):
-            following = [each for each in self._read()[:1] if installs_for(each, command)]
+            following = [each for each in self._recently_read()[:1] if installs_for(each, command)]
             claims += [(BY_SCRIPT, each) for each in self.usable() if each.skill in following]
         claims = sorted((each for each in claims if each[0]), key=lambda each: -each[0])
         if not claims:
@@ -56,7 +54,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
         return min(found, key=lambda each: each.permit not in granted, default=None)
 
     def with_real_paths(self, command: str) -> str:
-        return self._paths.in_command(command) if "/" in command or "." in command else command
+        return self._published_paths().in_command(command) if "/" in command or "." in command else command
 
     def copies_for(self, command: str, profile_of: str) -> tuple[str, Sequence[SkillCopy]]:
         copies = []
@@ -64,34 +62,38 @@ class SessionSkills(SkillCatalog, SkillAccess):
             names = (skill.folder.name, skill.path.parent.name, normalize_name(skill.name))
             if not (any(each in command for each in names) and (copy := self._copy_of(skill))):
                 continue
-            mentions, is_shared = (
-                SkillMentions(command, skill, self._workspace.root),
-                not self._workspace.holds(skill.folder),
-            )
-            is_used = bool(mentions.paths) if is_shared else mentions.only_uses_it
-            if not (is_used or str(copy) in command):
+            mentions = SkillMentions(command, skill, copy, self._workspace.root)
+            if not (mentions.used or mentions.data or str(copy) in command):
                 continue
             with suppress(OSError, ValueError):  # it then runs where it is
                 refresh_copy(skill, copy)
                 is_writable = normalize_name(skill.name) == profile_of or self.profile(skill).is_empty
-                # The scripts of a skill in the workspace may find the workspace's files from their own path.
-                mount_at = str(skill.folder) if is_used and not is_shared else ""
+                if not self._workspace.holds(skill.folder):
+                    moved, mount_at = mentions.used | mentions.data, ""
+                elif mentions.used and not mentions.may_edit:  # its scripts may find the workspace from their own path
+                    moved, mount_at = set(), str(skill.folder)
+                else:
+                    moved, mount_at = mentions.data, ""
                 copies.append(SkillCopy(str(copy), is_writable, mount_at))
-                command = mentions.moved_to(copy) if is_shared else command
+                command = mentions.moved_to_the_copy(moved)
         return command, copies
 
     def locate(self, path: str) -> str:
-        real = self._paths.locate(path) or self._workspace.locate(path)
+        written = self._workspace.locate(path)
+        real = self._published_paths().locate(path) or written
         if (status := self._holder(real)) and (copy := self._copy_of(status.skill)):
             name = str(real.relative_to(status.skill.folder))
-            real = copy / name if is_changed_in_copy(status.skill, copy, name) else real
-        return path if real == self._workspace.locate(path) else str(real)
+            real = copy / name if has_newer_data(status.skill, copy, name) else real
+        return path if real == written else str(real)
+
+    def _published_paths(self) -> PublishedPaths:
+        return PublishedPaths(self._workspace, [x.skill for x in self.usable()], self._recently_read, self._copy_of)
 
     def _copy_of(self, skill: Skill) -> Path | None:
         folders = self._workspace.command_folders
         return folders.skill_copy(normalize_name(skill.name)) if folders and can_be_copied(skill) else None
 
-    def _read(self) -> list[Skill]:
+    def _recently_read(self) -> list[Skill]:
         """Return the skills that the conversation has read or was told to run, the latest first."""
         by_path, paths = {self.shown_path(each): each.skill for each in self.usable()}, list[str]()
         for event in reversed(self._journal.events if by_path else ()):
@@ -138,6 +140,8 @@ class SessionSkills(SkillCatalog, SkillAccess):
         with suppress(OSError, ValueError):
             if others := [name for name in digests(skill.folder) if name != skill.path.name]:
                 facts.append(f"This skill's other files are in {folder}/. Read or run them when you need them.")
+            if (copy := self._copy_of(skill)) and copy.exists():
+                facts.append(f"What its scripts save beside themselves is in {copy}/.")
             profile = self.profile(skill)
             if profile.keys or profile.variables or (profile.hosts and others):
                 facts.append(

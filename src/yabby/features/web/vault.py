@@ -16,7 +16,7 @@ from yabby.store.store import Store
 class Vault:
     bindings: dict[str, Binding]
     values: dict[str, str] = field(repr=False)
-    _addresses: Addresses
+    addresses: Addresses
 
     def bound_values(self) -> list[tuple[str, str]]:
         return [(name, self.values[name]) for name in self.bindings if self.values.get(name)]
@@ -38,7 +38,7 @@ class Vault:
             return f"{problem}. The owner adds one with `yabby secrets set`"
         if not any(on_site(parts.netloc, each) for each in binding.sites):
             return f"{name} is only for {', '.join(binding.sites)}"
-        if parts.scheme != "https" and not self._addresses.is_listed(parts.hostname or "", parts.port or 80):
+        if parts.scheme != "https" and not self.addresses.is_listed(parts.hostname or "", parts.port or 80):
             return "a secret is sent only over https"
         return None
 

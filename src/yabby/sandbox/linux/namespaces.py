@@ -5,6 +5,8 @@ import socket
 
 from yabby.sandbox.linux.syscalls import call
 
+SHARED_MEMORY = "/dev/shm"
+
 _MOUNTS, _USER, _NETWORK = 0x20000, 0x10000000, 0x40000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE = 1, 32, 4096, 16384
 _LOCKED_FLAGS = os.ST_NOSUID | 4 | 8  # and nodev and noexec, which a remount must repeat
@@ -29,7 +31,7 @@ def join_network(descriptors: list[int]) -> None:
 
 
 def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool]], masked: list[str]) -> None:
-    """Make the folder `tmp` the /tmp of this process, as bubblewrap would.
+    """Make the folder `tmp` the /tmp of this process, and give it an empty /dev/shm, as bubblewrap would.
 
     Each of `binds` is a path, what is to be seen there, and whether that can be written. They include what must stay
     visible of the real /tmp. `parents` are the folders directly under /tmp that only lead to those.
@@ -52,6 +54,8 @@ def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool
         os.close(descriptor)
         if not writes:
             _make_read_only(path)
+    if os.path.isdir(SHARED_MEMORY):
+        _mount_tmpfs(SHARED_MEMORY)
     for path in masked:
         _hide(path)
     for path in (*parents, *masked):
@@ -61,9 +65,13 @@ def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool
 
 def _hide(path: str) -> None:
     if os.path.isdir(path):
-        call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, None)
+        _mount_tmpfs(path)
     else:
         _mount(os.devnull, path, _BIND)
+
+
+def _mount_tmpfs(path: str) -> None:
+    call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, None)
 
 
 def _make_read_only(path: str) -> None:

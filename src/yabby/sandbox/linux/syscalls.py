@@ -17,6 +17,7 @@ AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 
 NEW_LISTENER, WAIT_KILLABLE = 8, 32
 """Flags of a filter. With the second, since Linux 5.19, no signal handler interrupts a call that is being answered."""
 AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET = 1, 2, 10, 16, 1, 5
+_CLOSE_ON_EXEC = 1
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 Code = list[tuple[int, int, int, int]]
@@ -96,6 +97,11 @@ def install(lines: bytes, flags: int = 0) -> int:
 def drop_capabilities() -> None:
     call("prctl", 38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS, or root would get them back with the next program
     call("capset", struct.pack("=Ii", 0x20080522, 0), bytes(24))
+
+
+def file_in_memory(name: str) -> int:
+    """Return the descriptor of a new file. Some builds of Python, such as conda's, lack `os.memfd_create`."""
+    return call("memfd_create", name.encode(), _CLOSE_ON_EXEC)
 
 
 def syscall(name: str, *arguments: object) -> int:
