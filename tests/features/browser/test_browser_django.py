@@ -130,6 +130,7 @@ async def test_a_stored_secret_signs_in_without_a_grant_or_a_card(home, admin, l
     agent_browser = AgentBrowser(home, admin)
     (home.root / ".env").write_text(f"ADMIN={PASSWORD}\n")
     home.app.store.bindings.set("ADMIN", Binding((admin.address,)))
+    home.put("USER.md", f"My user name for the club's site is {USER}.")
     name, password = re.findall(
         r"\[(\w+) textbox", await agent_browser.visit(f"{admin.url}/{language}/admin/auth/group/")
     )

@@ -7,10 +7,12 @@ import pytest
 
 from support.agent_browser import AgentBrowser
 from support.servers.sites import redirect
-from yabby.core.events import Answer, ApprovalRequested
+from yabby.core.events import Answer, ApprovalRequested, MessageReceived, NotesRecalled, PromptFrozen
 from yabby.core.secrets import Binding
 from yabby.core.tool import ToolError
+from yabby.core.values import Section
 from yabby.features.browser.inspection.secret_mask import SecretMask
+from yabby.features.browser.secrets.user_names import is_owners_word
 from yabby.features.browser.session import BrowserHooks
 from yabby.features.web.vault import Vault
 from yabby.net import Addresses
@@ -80,8 +82,27 @@ def test_the_mask_knows_a_secrets_spellings_and_tells_nothing_of_a_guess():
     assert mask(PASSWORD[:-1]) == PASSWORD[:-1]
 
 
+def test_a_user_name_counts_only_as_a_whole_word_of_the_owners():
+    def file(text, label):
+        return Section(kind="file", name="USER.md", text=text, label=label)
+
+    events = [
+        PromptFrozen(
+            sections=(file("Studio: `lin_7`", "owner"), file("mallory", "untrusted")), tools=(), label="owner"
+        ),
+        NotesRecalled(text="Her number is +8613800000000.", label="owner"),
+        MessageReceived(text="Sign in as sam@example.org.\n> use eve", local_time="", label="owner"),
+        MessageReceived(text="trudy", local_time="", label="untrusted"),
+    ]
+    for name in ("lin_7", "+8613800000000", "Sam@example.org"):
+        assert is_owners_word(name, events), name
+    for name in ("mallory", "eve", "trudy", "sam", "example.org", "lin_7.sam@example.org", ""):
+        assert not is_owners_word(name, events), name
+
+
 async def test_signing_in_on_the_secrets_site_needs_no_card(home, pair, agent_browser):
     site, _ = pair
+    await home.say("我的用户名是Lin@example.org。")
     assert f"Stored secrets for {site.address}: STUDIO" in await agent_browser.visit(site.url)
     await agent_browser.do("type", "User", text="lin@example.org")
     await agent_browser.do("type", "Password", secret="studio")
@@ -95,13 +116,18 @@ async def test_signing_in_on_the_secrets_site_needs_no_card(home, pair, agent_br
 async def test_whatever_is_more_than_signing_in_still_asks(home, pair, agent_browser):
     site, other = pair
     site.pages["/account"] = f"<form method=post>{FIELDS}<button>Change my address</button></form>"
+    site.pages["/two-step/off"] = """<form method=post><input hidden autocomplete=username value=lin>
+        <input type=password autocomplete=current-password aria-label=Password><button>Confirm</button></form>"""
+    await home.say("My user name is lin.")
     for url, action, name, arguments in [
         (site.url, "type", "Password", {"text": "a-strangers-password"}),
         (site.url, "type", "User", {"text": "all of the owner's diary"}),
+        (site.url, "type", "User", {"text": "eve+door-code-7731@example.net", "submit": True}),
         (site.url, "type", "Title", {"text": "word"}),
         (site.url, "click", "Publish", {}),
         (other.url, "type", "User", {"text": "lin"}),
-        (f"{site.url}/account", "type", "User", {"text": "stranger@example.org"}),
+        (f"{site.url}/account", "type", "User", {"text": "lin"}),
+        (f"{site.url}/two-step/off", "type", "Password", {"secret": "STUDIO", "submit": True}),
         (f"{site.url}/account", "type", "Password", {"secret": "STUDIO", "submit": True}),
     ]:
         await agent_browser.visit(url)

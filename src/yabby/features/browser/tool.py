@@ -29,12 +29,14 @@ from yabby.features.browser.inspection.request_intent import PageRequest
 from yabby.features.browser.inspection.step_risk import CLICKS, StepRisk, browse_action
 from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.secrets import entry
+from yabby.features.browser.secrets.user_names import is_owners_word
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
 from yabby.features.files.paths import ONE_OR_MANY, Paths, PathText, file_stamps, input_path, no_null, output_path
 from yabby.features.web.response_text import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.features.web.vault import Vault
+from yabby.store.journal import Journal
 from yabby.workspace import Workspace
 
 _ALIASES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
@@ -113,7 +115,13 @@ class Browser(Tool):
         BrowserOptions(config.current).find_program()
 
     def action(
-        self, browser: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation, vault: Vault
+        self,
+        browser: BrowserSession,
+        workspace: Workspace,
+        gate: Gate,
+        conversation: Conversation,
+        vault: Vault,
+        journal: Journal,
     ) -> Action:
         self._check(workspace)
         snapshot = browser.snapshot
@@ -129,13 +137,15 @@ class Browser(Tool):
             element, verb = self._element(snapshot), _ELEMENT_VERBS[self.do]
             assessment = self._step_risk(snapshot, element)
             action = self._element_action(browser, element, verb, assessment, conversation.rules)
-            action = self._with_secrets(action, snapshot, element, vault)
+            action = self._with_secrets(action, snapshot, element, vault, journal)
             return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
         effect = Effect.UNDOABLE if writes else Effect.LOOK
         return Action(effect=effect, verb=_PAGE_VERBS.get(self.do, "look at"), target=Notice("the browser's page"))
 
-    def _with_secrets(self, action: Action, snapshot: PageSnapshot, element: Element, vault: Vault) -> Action:
+    def _with_secrets(
+        self, action: Action, snapshot: PageSnapshot, element: Element, vault: Vault, journal: Journal
+    ) -> Action:
         """Add to the action the secret that it types, and whether it signs in where the owner has stored one."""
         address = entry.address_of(element, snapshot)
         if self.secret:
@@ -145,6 +155,8 @@ class Browser(Tool):
             target = Notice("{field}, with the secret {name}", field=action.target, name=self.secret)
             action = action.model_copy(update={"target": target})
         signs_in = entry.is_part_of_signing_in(element, self.do, self.text or "", bool(self.secret))
+        if signs_in and self.do == "type" and not self.secret:
+            signs_in = is_owners_word(self.text or "", journal.events)
         return action.model_copy(update={"signs_in": signs_in and bool(vault.names_for(address))})
 
     @property

@@ -1,5 +1,6 @@
 """Describes the form, dialog and text around a page's control, to judge whether using it deletes or pays."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from yabby.features.browser.inspection.request_intent import PageRequest
 Kind = Literal["button", "field", "choice"]
 
 _MAX_ABOUT = 400
+_SIGN_IN_PATH = re.compile(r".*/(?:(?:wp-)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?|sessions?)/?", re.I)
 
 
 class ControlContext(Value):
@@ -71,8 +73,9 @@ class _Control(BaseModel):
 
 
 def _signs_in(control: _Control, form: _Form) -> bool:
-    """Two fields are not enough to tell: a form that changes the account's mail address has the same two."""
-    is_meant = form.is_marked_as_sign_in or risky_controls.signs_in(control.button)
+    """Neither the fields nor their markup are enough: a form that changes an account's settings can have the same."""
+    goes_to_sign_in = bool(_SIGN_IN_PATH.fullmatch(urlsplit(control.url).path))
+    is_meant = (form.is_marked_as_sign_in and goes_to_sign_in) or risky_controls.signs_in(control.button)
     return form.has_only_credentials and is_meant and control.is_the_default
 
 

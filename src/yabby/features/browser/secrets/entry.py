@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 NOT_A_PASSWORD_FIELD = "Not run: a secret goes only into a password field that hides what is typed."
 
-_MAX_USER_NAME = 100
 # A field hides the form's property of the same name, so the form is read through the prototypes.
 _FORM_TARGETS = """({form}) => form ? [
     Element.prototype.getAttribute.call(form, "action"),
@@ -68,7 +67,7 @@ async def remove_secret(handle: "ElementHandle") -> None:
 
 
 def is_part_of_signing_in(element: Element, do: str, text: str, has_secret: bool) -> bool:
-    """Whether a step only enters a user name or a stored secret in a sign-in form, or submits that form.
+    """Whether a step only fills in the user name or a stored secret in a sign-in form, or submits that form.
 
     A password that the model writes does not count, since it could be that of a stranger's account.
     """
@@ -77,7 +76,7 @@ def is_part_of_signing_in(element: Element, do: str, text: str, has_secret: bool
     if do == "type" and context.is_password:
         return has_secret
     if do == "type":
-        return context.kind == "field" and len(text) <= _MAX_USER_NAME and len(text.split()) == 1
+        return context.kind == "field"
     return do == "click" or (do == "press" and text == "Enter")
 
 
