@@ -218,3 +218,38 @@ async def test_a_write_whose_answer_is_lost_is_not_said_to_have_failed(home, rad
 
     radicale.before = fail_after_the_write
     assert "may have been done" in await home.use("calendar", action="add", title="Gym", start="2027-03-02T18:00")
+
+
+async def test_a_series_keeps_its_hour_when_the_clocks_change(home, radicale):
+    config = home.root / "config.toml"
+    config.write_text(config.read_text().replace("Asia/Shanghai", "America/New_York"))
+    await home.restart()
+    radicale.put("a", vevent("Call", "DTSTART:20270309T140000Z", "DTEND:20270309T150000Z"))
+    await home.use("calendar", action="change", id=await id_on(home, "2027-03-09"), repeat="FREQ=WEEKLY;COUNT=2")
+    assert await listed(home) == ["Tue 2027-03-09 09:00-10:00 Call", "Tue 2027-03-16 09:00-10:00 Call"]
+
+    london = {"action": "change", "id": await id_on(home, "2027-03-09"), "scope": "series", "timezone": "Europe/London"}
+    assert "timezone needs start" in await home.use("calendar", **london)
+    await home.use("calendar", **london, start="2027-03-09T14:00")
+    assert await listed(home) == ["Tue 2027-03-09 09:00-10:00 Call", "Tue 2027-03-16 10:00-11:00 Call"]
+
+
+async def test_an_event_keeps_its_length_in_the_night_when_the_clocks_go_back(home, radicale):
+    await home.use("calendar", action="add", title="Watch", start="2027-10-31T01:30", timezone="Europe/London")
+    radicale.put("a", vevent("Flight", london("DTSTART", "1030", "23"), "DTEND;TZID=America/New_York:20271031T020000"))
+    assert await listed(home, "2027-10-31", "2027-10-31") == [
+        "Sun 2027-10-31 06:00-14:00 Flight",
+        "Sun 2027-10-31 08:30-09:30 Watch",
+    ]
+
+
+@pytest.mark.usefixtures("choir")
+async def test_a_series_is_not_moved_in_a_way_that_would_misplace_its_occurrences(home, radicale):
+    monthly = ("DTSTART;VALUE=DATE:20270115", "RRULE:FREQ=MONTHLY", "EXDATE;VALUE=DATE:20270215")
+    radicale.put("rent", vevent("Rent", *monthly))
+    stored = radicale.texts()
+    for day, start, said in (("2027-03-18", "2027-03-18T18:00", "by itself"), ("2027-03-15", "2027-04-01", "not fit")):
+        assert said in await home.use(
+            "calendar", action="change", id=await id_on(home, day), scope="series", start=start
+        )
+    assert radicale.texts() == stored

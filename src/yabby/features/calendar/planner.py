@@ -57,7 +57,10 @@ class CalendarPlanner:
             uid = str(uuid5(NAMESPACE_URL, f"{key} {edit.model_dump_json()}"))
             with _tool_errors("Nothing was added."):
                 if same := await self._same_event(new, calendar):
-                    return Output(f"It is in the calendar already, and was not added again:\n{list_line(same, zone)}")
+                    advice = "To invite someone or to set another field, use change."
+                    return Output(
+                        f"It is in the calendar already, and was not added again. {advice}\n{list_line(same, zone)}"
+                    )
                 made = await self._worker.create(uid, edit, calendar.owner, now)
             assert made.text
             assert made.after
@@ -87,7 +90,10 @@ class CalendarPlanner:
         lines = [described(before, calendar.name, zone, scope), *differences(before, after, zone)]
 
         async def perform(_: CallKey) -> Output:
-            if before == after and edit.alarm_minutes is None and not (scope == "series" and edit.remove_attendees):
+            may_not_show = edit.alarm_minutes is not None or (
+                scope == "series" and (edit.timezone or edit.remove_attendees)
+            )
+            if before == after and not may_not_show:
                 return Output("Nothing was changed: the event has these values already.", Label.OWNER)
             with _write_errors():
                 await calendar.source.caldav.replace(resource, revision.text)

@@ -134,6 +134,8 @@ class CalendarTool(Tool):
         needs = {"read": ("id",), "add": ("title", "start"), "change": ("id",), "delete": () if self.ids else ("id",)}
         if missing := [each for each in needs.get(self.do, ()) if not getattr(self, each)]:
             raise ToolError(f"Not run: {self.do} needs {missing[0]}.", Label.OWNER)
+        if self.do == "change" and self.timezone and not (self.start or self.end):
+            raise ToolError("Not run: timezone needs start, as a time in that zone.", Label.OWNER)
         edit = EventEdit.model_validate(self.model_dump(include=set(EventEdit.model_fields)))
         match self.do:
             case "add":

@@ -10,7 +10,7 @@ from icalendar import Calendar, Component
 
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
-from yabby.features.calendar.ical.components import is_cancelled, occurrence_of, text_of, values_of, zone_of
+from yabby.features.calendar.ical.components import is_cancelled, occurrence_of, text_of, time_of, values_of, zone_of
 from yabby.features.calendar.ical.cpu_limit import CpuLimitReached, cpu_limit
 from yabby.features.calendar.model import CalendarError, CalendarOwner, Expansion, Occurrence, TimeSpan
 
@@ -101,5 +101,15 @@ def _occurrences(
     )
     if len(events) > MAX_OCCURRENCES_PER_EVENT:
         raise ValueError(f"it occurs more than {MAX_OCCURRENCES_PER_EVENT:,} times")
+    _restore_ends(events, series)
     found = (occurrence_of(each, series, owner) for each in events if not is_cancelled(each))
     return [each for each in found if each.overlaps(span)]
+
+
+def _restore_ends(events: list[Component], series: list[Component]) -> None:
+    """Give single events the ends that they state. The library moves an end in another zone if the clocks change."""
+    single = (each for each in series if "RRULE" not in each and "RDATE" not in each and "DTEND" in each)
+    ends = {time_of(x, "DTSTART"): x["DTEND"] for x in single if getattr(time_of(x, "DTEND"), "tzinfo", None)}
+    for event in events:
+        if end := ends.get(time_of(event, "DTSTART")):
+            event["DTEND"] = end

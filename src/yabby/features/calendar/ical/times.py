@@ -85,11 +85,21 @@ def from_the_clock(shown: datetime, like: date) -> date:
 
 
 def set_times(event: Component, start: date, end: date) -> None:
+    # When the clocks go back an hour repeats, and iCalendar can name its second pass only in UTC.
+    start, end = (x.astimezone(UTC) if isinstance(x, datetime) and x.tzinfo and x.fold else x for x in (start, end))
     for name in ("DTSTART", "DTEND", "DURATION", "X-MICROSOFT-CDO-ALLDAYEVENT"):
         event.pop(name, None)
     event.add("DTSTART", start)
     if end != start:
         event.add("DTEND", end)
+
+
+def leave_utc(event: Component, owner: CalendarOwner) -> None:
+    """Put an event that is stored in UTC into the owner's zone, so that as a series it keeps to their daylight saving."""
+    start = time_of(event, "DTSTART")
+    if owner.zone and isinstance(start, datetime) and start.tzname() == "UTC":
+        like = start.astimezone(zone_of(owner))
+        set_times(event, like, written_like(end_of(event), like, owner))
 
 
 def listed_times(event: Component, name: str) -> list[Any]:

@@ -264,10 +264,14 @@ def _change_series(
     The edit's times are for that occurrence, and all others move alike. What was changed in one occurrence is kept.
     """
     overrides = [each for each in series if each is not master]
+    if edit.repeat and not occurrence.recurrence_id:
+        times.leave_utc(master, owner)
     instance = _instance(master, _original_start(occurrence, series, owner), owner)
     before = occurrence_of(instance, series, owner)
     start, end = time_of(instance, "DTSTART"), end_of(instance)
     if edit.start or edit.end:
+        if before.start != occurrence.start:
+            raise EditError("This occurrence was moved by itself. To move the series, give the id of another one.")
         new_start, end = times.new_times(edit, instance, owner)
         if occurrence.recurrence_id:
             _move_series(master, overrides, start, new_start, end, edit, owner)
@@ -305,6 +309,7 @@ def _move_series(
     def moved(value: date) -> date:
         return from_the_clock(on_the_clock(written_like(value, first, owner)) + shift, new)
 
+    exceptions = [*times.listed_times(master, "EXDATE"), *(time_of(each, "RECURRENCE-ID") for each in overrides)]
     for each in overrides:
         original = written_like(time_of(each, "RECURRENCE-ID"), first, owner)
         usual = _instance(master, original, owner)
@@ -314,11 +319,12 @@ def _move_series(
     for name in ("EXDATE", "RDATE"):
         _replace(master, name, [moved(each) for each in times.listed_times(master, name)])
     for rule in values_of(master, "RRULE") if edit.repeat is None else ():
-        was_on_the_rule = times.has_occurrence(rule, first, old, owner)
+        known = (written_like(each, first, owner) for each in (old, *exceptions))
+        on_the_rule = [each for each in known if times.has_occurrence(rule, first, each, owner)]
         fits = times.move_rule(rule, first, moved(first))
         if "UNTIL" in rule:
             rule["UNTIL"] = [times.as_until(moved(rule["UNTIL"][0]), new, owner)]
-        if not fits or (was_on_the_rule and not times.has_occurrence(rule, moved(first), new, owner)):
+        if not fits or not all(times.has_occurrence(rule, moved(first), moved(x), owner) for x in on_the_rule):
             raise EditError("The series' rule would not fit the new time. Give repeat too, or delete it and add anew.")
     times.set_times(master, moved(first), moved(first) + length)
 
