@@ -72,7 +72,7 @@ class CalendarPlanner:
             notice = Notice.sentences(Notice("Added {event}.", event=what), told)
             return Output(f"{result} {told or ''}".strip(), Label.OWNER, notice=notice)
 
-        return PlannedWrite(_action("add", [what], draft.notifies), perform)
+        return PlannedWrite(_action("add", [what], draft.notifies, calendar), perform)
 
     async def change(self, event_id: str, scope: Scope | None, edit: EventEdit) -> PlannedWrite:
         if scope == "following":
@@ -105,7 +105,7 @@ class CalendarPlanner:
                 rest = f"Its id is now {ListedEvent(calendar, after, None).id}."
             return Output(f"{done}\n{rest}", notice=done)
 
-        return PlannedWrite(_action("change", lines, revision.notifies, _loss(before, after, edit)), perform)
+        return PlannedWrite(_action("change", lines, revision.notifies, calendar, _loss(before, after, edit)), perform)
 
     async def delete(self, ids: Sequence[str], scope: Scope | None) -> PlannedWrite:
         deletions: dict[str, _Deletion] = {}
@@ -138,7 +138,7 @@ class CalendarPlanner:
 
         lines = [line for each in deletions.values() for line in each.descriptions]
         loss = Notice("a deleted event cannot be brought back")
-        return PlannedWrite(_action("delete", lines, tuple(dict.fromkeys(people)), loss), perform)
+        return PlannedWrite(_action("delete", lines, tuple(dict.fromkeys(people)), None, loss), perform)
 
     async def _same_event(self, new: Occurrence, calendar: FoundCalendar) -> ListedEvent | None:
         def key(event: Occurrence) -> object:
@@ -148,15 +148,27 @@ class CalendarPlanner:
         return next((each for each in agenda.events if key(each.occurrence) == key(new)), None)
 
 
-def _action(verb: str, lines: Sequence[Notice], people: Sequence[str], loss: Notice | None = None) -> Action:
-    """Describe a write. No grant covers one with a `loss`, which says what could not be put back."""
+def _action(
+    verb: str,
+    lines: Sequence[Notice],
+    people: Sequence[str],
+    calendar: FoundCalendar | None,
+    loss: Notice | None = None,
+) -> Action:
+    """Describe a write that puts text in `calendar`. No grant covers a `loss`, which says what could not be put back."""
+    permits = [Permit(verb="send invitations to", target=each) for each in people]
+    caution = Notice("other people are told of it") if people else ""
+    if calendar and calendar.collection and calendar.collection.is_someone_elses:
+        # The address names it, since its owner can give it the title of any other calendar.
+        permits.append(Permit(verb="write to the calendar", target=calendar.collection.url))
+        caution = Notice("someone other than the owner would read it")
     return Action(
-        effect=Effect.IRREVERSIBLE if loss else Effect.REACH_OUT if people else Effect.UNDOABLE,
+        effect=Effect.IRREVERSIBLE if loss else Effect.REACH_OUT if permits else Effect.UNDOABLE,
         account=CALENDAR,
         verb=verb,
         target=Notice.lines([*lines, *([who_is_told(people)] if people else [])]),
-        caution=loss or (Notice("other people are told of it") if people else ""),
-        permits=() if loss else tuple(Permit(verb="send invitations to", target=each) for each in people),
+        caution=loss or caution,
+        permits=() if loss else tuple(permits),
         notifies=tuple(people),
     )
 

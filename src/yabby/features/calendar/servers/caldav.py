@@ -7,7 +7,7 @@ nor its limits on size, and which installs a hook that runs at every start of Py
 import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -16,10 +16,10 @@ from yabby.core.text import one_line
 from yabby.features.calendar.model import CalendarError, TimeSpan
 from yabby.features.calendar.servers.connection import CalendarConnection, NoAnswerError, ServerAnswer
 
-_NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
+_NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav", "s": "http://calendarserver.org/ns/"}
 _DECLARATIONS = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in _NAMES.items())
 _OF_A_COLLECTION = (
-    "<d:resourcetype/><d:displayname/><d:current-user-privilege-set/><c:supported-calendar-component-set/>"
+    "<d:resourcetype/><d:displayname/><d:owner/><d:current-user-privilege-set/><c:supported-calendar-component-set/>"
 )
 _OF_A_PRINCIPAL = "<c:calendar-home-set/><c:calendar-user-address-set/><c:schedule-outbox-URL/>"
 _WRITING_PRIVILEGES = ("all", "write", "write-content", "bind")
@@ -32,6 +32,8 @@ class CalendarCollection:
     url: str
     title: str
     is_writable: bool
+    is_someone_elses: bool
+    """Whether another user has shared it. On some servers any user can, without the owner's consent."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,9 @@ class CalDavClient:
             homes = [urljoin(principal.url, each) for each in principal.hrefs("c:calendar-home-set")] or [start.url]
             answers = [await self._propfind(each, _OF_A_COLLECTION, depth=1) for each in homes]
             found = [response for each in answers for response in await self._responses(each)]
+        users = [*start.hrefs("d:current-user-principal"), principal.url]
         return Discovery(
-            collections=[_collection(each) for each in found if _holds_events(each)],
+            collections=[_collection(each, users) for each in found if _holds_events(each)],
             addresses=[each.lower().removeprefix("mailto:") for each in principal.hrefs("c:calendar-user-address-set")],
             sends_invitations=bool(principal.hrefs("c:schedule-outbox-URL")),
         )
@@ -191,8 +194,15 @@ def _holds_events(response: _Response) -> bool:
     return response.find("d:resourcetype/c:calendar") is not None and (not kinds or "VEVENT" in kinds)
 
 
-def _collection(response: _Response) -> CalendarCollection:
+def _collection(response: _Response, users: list[str]) -> CalendarCollection:
+    """`users` are the addresses by which the server knows the account's user."""
     url, privileges = response.url.rstrip("/"), "d:current-user-privilege-set/d:privilege"
     may_write = any(response.find(f"{privileges}/d:{each}") is not None for each in _WRITING_PRIVILEGES)
     title = one_line(response.text("d:displayname") or unquote(url.rpartition("/")[2]), 60)
-    return CalendarCollection(f"{url}/", title, may_write or response.find(privileges) is None)
+    other_owners = set(map(_path, response.hrefs("d:owner"))) - set(map(_path, users))
+    is_someone_elses = bool(other_owners) or response.find("d:resourcetype/s:shared") is not None
+    return CalendarCollection(f"{url}/", title, may_write or response.find(privileges) is None, is_someone_elses)
+
+
+def _path(url: str) -> str:
+    return unquote(urlsplit(url).path).rstrip("/").casefold()
