@@ -97,6 +97,8 @@ class Action(Value):
     """Whether its `sites` are package indexes, from which it can download and to which it can send nothing."""
     signs_in: bool = False
     """Whether it only fills in or submits the sign-in form of a site for which the owner has stored a secret."""
+    deletes: bool = False
+    """Whether it also deletes something, though its verb is another."""
     lingers: bool = False
     """Whether it starts something that goes on after the call."""
     rewrite: Rewrite | None = None

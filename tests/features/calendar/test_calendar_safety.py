@@ -119,7 +119,7 @@ async def test_a_change_that_loses_notes_or_occurrences_asks(home, radicale):
     ("rule", "outcomes"),
     [
         ("ask before touching my calendar", {"list": "ok", "add": "asks", "change": "asks", "delete": "asks"}),
-        ("别删我日历上的日程", {"add": "ok", "delete": "refused"}),
+        ("别删我日历上的日程", {"add": "ok", "delete": "refused", "shorten": "refused", "extend": "asks"}),
         ("别动我的日历", {"add": "refused", "change": "refused", "delete": "refused"}),
         ("Never add anything to my calendar", {"add": "refused", "change": "ok"}),
         ("Never read my calendar", {"list": "refused", "search": "refused"}),
@@ -128,15 +128,17 @@ async def test_a_change_that_loses_notes_or_occurrences_asks(home, radicale):
     ],
 )
 async def test_the_owners_rules_hold(home, radicale, rule, outcomes):
-    radicale.put("a", vevent("Dentist", *TIMES))
-    dentist = await id_on(home, "2027-03-02")
+    radicale.put("a", vevent("Dentist", *TIMES, "RRULE:FREQ=WEEKLY;COUNT=3"))
+    dentist = {"id": await id_on(home, "2027-03-02"), "scope": "series"}
     arguments = {
         "list": {"action": "list"},
         "search": {"query": "dentist"},
         "add": GYM,
         "invite": {**GYM, "attendees": "kim@example.org"},
-        "change": {"action": "change", "id": dentist, "title": "Doctor"},
-        "delete": {"action": "delete", "id": dentist},
+        "change": {"action": "change", **dentist, "title": "Doctor"},
+        "shorten": {"action": "change", **dentist, "repeat": "FREQ=WEEKLY;COUNT=2"},
+        "extend": {"action": "change", **dentist, "repeat": "FREQ=WEEKLY;COUNT=4"},
+        "delete": {"action": "delete", **dentist},
     }
     await home.say("/new")
     await home.say(f"/rule {rule}")

@@ -75,6 +75,7 @@ class Predicate(Value):
         shows_what_it_finds = "search" in verbs and action.account in ("mail", CALENDAR)
         verbs |= {"read"} if shows_what_it_finds else set()
         verbs |= {"add", "change"} if (action.account, action.verb) == (CALENDAR, "add") else set()
+        verbs |= {"delete"} if action.deletes else set()
         verbs |= {"read"} if action.only_downloads or action.link else set()
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in verbs else set())
         if action.lingers and self.guards_files:

@@ -90,6 +90,8 @@ class Revision(Value):
     after: Occurrence | None = None
     notifies: tuple[Text, ...] = ()
     """The people to whom a server may send it."""
+    shortens_series: bool = False
+    """Whether a new rule leaves the series with fewer occurrences."""
 
 
 def parse_time(text: str) -> date:

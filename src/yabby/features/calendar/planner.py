@@ -105,7 +105,8 @@ class CalendarPlanner:
                 rest = f"Its id is now {ListedEvent(calendar, after, None).id}."
             return Output(f"{done}\n{rest}", notice=done)
 
-        return PlannedWrite(_action("change", lines, revision.notifies, calendar, _loss(before, after, edit)), perform)
+        action = _action("change", lines, revision.notifies, calendar, _loss(before, after, edit))
+        return PlannedWrite(action.model_copy(update={"deletes": revision.shortens_series}), perform)
 
     async def delete(self, ids: Sequence[str], scope: Scope | None) -> PlannedWrite:
         deletions: dict[str, _Deletion] = {}
@@ -155,7 +156,7 @@ def _action(
     calendar: FoundCalendar | None,
     loss: Notice | None = None,
 ) -> Action:
-    """Describe a write that puts text in `calendar`. No grant covers a `loss`, which says what could not be put back."""
+    """Describe a write that puts text in `calendar`. No grant covers a `loss`, which says what is gone for good."""
     permits = [Permit(verb="send invitations to", target=each) for each in people]
     caution = Notice("other people are told of it") if people else ""
     if calendar and calendar.collection and calendar.collection.is_someone_elses:

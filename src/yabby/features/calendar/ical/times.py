@@ -1,6 +1,7 @@
 """Computes the times and the recurrence rule of an event that is being written."""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -95,7 +96,7 @@ def set_times(event: Component, start: date, end: date) -> None:
 
 
 def leave_utc(event: Component, owner: CalendarOwner) -> None:
-    """Put an event that is stored in UTC into the owner's zone, so that as a series it keeps to their daylight saving."""
+    """Move an event from UTC to the owner's zone, so that as a series it keeps to their daylight saving."""
     start = time_of(event, "DTSTART")
     if owner.zone and isinstance(start, datetime) and start.tzname() == "UTC":
         like = start.astimezone(zone_of(owner))
@@ -137,6 +138,16 @@ def parse_rule(text: str, start: date, owner: CalendarOwner) -> vRecur:
 def reaches(rule: vRecur, start: date, moment: date, owner: CalendarOwner) -> bool:
     """Whether the rule has an occurrence at or after `moment`."""
     return _expanded(rule, start, owner).after(_as_datetime(moment), inc=True) is not None
+
+
+def outnumbers(rule: vRecur, start: date, count: int, owner: CalendarOwner) -> bool:
+    """Whether the rule has more than `count` occurrences."""
+    return any(islice(_expanded(rule, start, owner), count, None))
+
+
+def count_of(rule: vRecur, start: date, owner: CalendarOwner) -> int | None:
+    """Return how many occurrences the rule has, or None if it never ends."""
+    return _expanded(rule, start, owner).count() if "COUNT" in rule or "UNTIL" in rule else None
 
 
 def _expanded(rule: vRecur, start: date, owner: CalendarOwner) -> Any:

@@ -60,6 +60,7 @@ def change(
     series = _series(calendar, occurrence)
     _require_editable(series)
     people, master = _people(series, owner), master_of(series)
+    old_master = deepcopy(master)
     if occurrence.recurrence_id and scope == "occurrence":
         if edit.repeat is not None:
             raise EditError("One occurrence has no rule of its own. Use scope=series.")
@@ -76,7 +77,8 @@ def change(
         raise EditError("This calendar has only single occurrences of that series. Use scope=occurrence.")
     _mark_changed(changed, owner, now)
     notifies = tuple(dict.fromkeys([*people, *_people(changed, owner)]))
-    return Revision(text=_as_text(calendar), before=before, after=after, notifies=notifies)
+    shortens = bool(edit.repeat is not None and old_master and master and _is_shorter(master, old_master, owner))
+    return Revision(text=_as_text(calendar), before=before, after=after, notifies=notifies, shortens_series=shortens)
 
 
 def delete(text: str, occurrence: Occurrence, scope: Scope, owner: CalendarOwner, now: datetime) -> Revision:
@@ -139,6 +141,12 @@ def _require_editable(series: list[Component]) -> None:
         for each in series
     ):
         raise EditError(_NOT_EDITABLE)
+
+
+def _is_shorter(master: Component, old: Component, owner: CalendarOwner) -> bool:
+    rules, old_rules = values_of(master, "RRULE"), values_of(old, "RRULE")
+    count = times.count_of(rules[0], time_of(master, "DTSTART"), owner) if rules else 1
+    return count is not None and any(times.outnumbers(x, time_of(old, "DTSTART"), count, owner) for x in old_rules)
 
 
 def _remove(calendar: Calendar, events: Iterable[Component]) -> None:
