@@ -54,6 +54,20 @@ async def test_the_file_follows_the_reply_and_costs_no_further_request(owner):
     assert len(owner.model.requests) == 1
 
 
+async def test_a_file_that_the_turn_has_sent_already_comes_again_only_if_it_has_changed(owner):
+    owner.put("notes.txt", "words")
+    owner.model.script(
+        calls("message", files=["out/chart.png", "notes.txt"]),
+        calls("edit", path="notes.txt", old_text="words", new_text="more words"),
+        says("MEDIA: ./out/chart.png\nMEDIA: notes.txt"),
+        says("MEDIA: out/chart.png"),
+    )
+    await owner.ask("the chart and the notes, please")
+    assert [name for name, _ in files(owner)] == ["chart.png", "notes.txt", "notes.txt"]
+    await owner.ask("the chart again")
+    assert files(owner)[3:] == [("chart.png", "photo")]
+
+
 async def test_a_file_that_may_not_be_sent_is_reported_to_the_owner_and_the_model(owner):
     (owner.root / ".env").write_text("A=b")
     owner.put("app/.env", "TOKEN=example-0123456789")

@@ -22,7 +22,7 @@ from yabby.core.policy.gate import Decision
 from yabby.core.services import Services
 from yabby.core.text import one_line
 from yabby.core.tool import ToolError
-from yabby.core.values import Address, Label, ReplyFile, short_id
+from yabby.core.values import Action, Address, Label, ReplyFile, short_id
 from yabby.features.messaging.tool import MAX_FILES, MAX_MEGABYTES, MessageTool
 from yabby.runtime.reply_files import Judge, ReplyFiles, ReportChats
 from yabby.runtime.tools.toolbox import Toolbox
@@ -103,6 +103,8 @@ class ReplyFileSender(ReplyFiles):
         except ToolError:
             is_missing = self._workspace.can_read(real) and not os.path.lexists(real)
             raise _NotSentError(Notice("There is no such file.") if is_missing else _UNUSABLE) from None
+        if self._was_sent(action, chat):
+            return file
         if message.name not in self._services[Toolbox].tools:
             raise _NotSentError(Notice("The settings do not give this agent the message tool."))
         verdict, call_id = judge(message.name, action), short_id()
@@ -124,6 +126,22 @@ class ReplyFileSender(ReplyFiles):
             ToolFinished(call_id=call_id, outcome=Outcome.OK, text="Attached to the reply.", label=Label.OWNER),
         ]
         return file.model_copy(update={"copy_name": copy})
+
+    def _was_sent(self, action: Action, chat: Address) -> bool:
+        """Whether this turn has sent the action's file to that chat already, and it has not changed since."""
+        events = self._journal.events[self._journal.state.turn.began_at :]
+        finished = {x.call_id for x in events if isinstance(x, ToolFinished) and x.outcome is Outcome.OK}
+        sent = (
+            x.action
+            for x in events
+            if isinstance(x, ToolStarted) and x.tool == MessageTool.name and x.call_id in finished
+        )
+        return any(
+            each.verb == action.verb
+            and (chat == OWNER or each.target == action.target)
+            and action.carries[0] in each.carries
+            for each in sent
+        )
 
 
 def _not_sent(path: str, why: Notice, label: Label) -> list[Event]:

@@ -117,10 +117,10 @@ class MessageTool(Tool):
         return self.action_for(messenger.find(self.to), workspace)
 
     def action_for(self, chat: Address, workspace: Workspace) -> Action:
-        if chat == OWNER:
-            return Action(effect=Effect.UNDOABLE, verb="message", target=Notice("the owner"))
-        if chat.private:  # no rule against sending is meant to keep things from the owner
-            return Action(effect=Effect.UNDOABLE, verb="message", target=Notice("the owner at {chat}", chat=chat))
+        stamps = file_stamps(workspace, self.files)
+        if chat == OWNER or chat.private:  # no rule against sending is meant to keep things from the owner
+            target = Notice("the owner") if chat == OWNER else Notice("the owner at {chat}", chat=chat)
+            return Action(effect=Effect.UNDOABLE, verb="message", target=target, carries=stamps)
         return Action(
             effect=Effect.REACH_OUT,
             account="messages",
@@ -128,7 +128,7 @@ class MessageTool(Tool):
             target=str(chat),
             caution=Notice("someone other than the owner would read it"),
             permits=(Permit(verb="message", target=str(chat)),),
-            carries=file_stamps(workspace, self.files),
+            carries=stamps,
         )
 
     async def run(self, messenger: Messenger, workspace: Workspace, key: CallKey) -> Output:
