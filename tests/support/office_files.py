@@ -25,6 +25,17 @@ def with_part(name, part, content):
         return zipped({each: archive.read(each) for each in archive.namelist()} | {part: content})
 
 
+def with_linked_part(file, parent, kind, content):
+    """Return the Office file with a new part, to which the part `parent` refers."""
+    with zipfile.ZipFile(io.BytesIO(file)) as archive:
+        parts = {each: archive.read(each) for each in archive.namelist()}
+    folder, _, name = parent.rpartition("/")
+    listing = f"{folder}/_rels/{name}.rels"
+    link = f'<Relationship Id="{kind}" Type="x/{kind}" Target="{kind}.xml"/></Relationships>'
+    parts[listing] = parts[listing].replace(b"</Relationships>", link.encode())
+    return zipped(parts | {f"{folder}/{kind}.xml": content})
+
+
 def docx(body, doctype=""):
     return with_part("rules.docx", "word/document.xml", f'{doctype}<document xmlns="w"><body>{body}</body></document>')
 

@@ -7,13 +7,14 @@ import re
 import tarfile
 import zipfile
 
+import openpyxl
 import pptx
 import pytest
 from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from support.office_files import docx, ods, sample, with_part, xlsx, zipped
+from support.office_files import docx, ods, sample, with_linked_part, with_part, xlsx, zipped
 from support.pdfs import pdf, scan
 from yabby.core.events import ToolFinished
 from yabby.core.values import Label
@@ -78,6 +79,51 @@ async def test_slides_have_their_tables_notes_and_comments(read, name):
     assert "[Speaker notes: Thank the coach]" in first
     assert "[Comment by Ann: Four, I think]" in first
     assert second == f"# Crews\n\n{BOATS}\n"
+
+
+async def test_a_word_file_has_its_endnotes(read):
+    content = docx('<p><r><t>Fees rose.</t><endnoteReference id="2"/></r></p>')
+    notes = '<endnotes xmlns="w"><endnote id="2"><p><r><t>By a third.</t></r></p></endnote></endnotes>'
+    content = with_linked_part(content, "word/document.xml", "endnotes", notes)
+    assert "Fees rose.[Endnote: By a third.]\n" in await read(content)
+
+
+async def test_a_thread_of_comments_is_shown_once_with_its_authors(read):
+    people = '<personList xmlns="x"><person id="a" displayName="Ann"/><person id="b" displayName="Bo"/></personList>'
+    thread = (
+        '<ThreadedComments xmlns="x"><threadedComment ref="C2" personId="a"><text>Paid?</text></threadedComment>'
+        '<threadedComment ref="C2" personId="b"><text>Yes</text></threadedComment></ThreadedComments>'
+    )
+    content = with_linked_part(sample("fees.xlsx"), "xl/workbook.xml", "person", people)
+    text = await read(with_linked_part(content, "xl/worksheets/sheet1.xml", "threadedComment", thread))
+    assert re.findall(r"\[Comment.*", text) == ["[Comment on C2 by Ann: Paid?]", "[Comment on C2 by Bo: Yes]"]
+
+
+async def test_a_raised_digit_does_not_join_the_number_before_it(read):
+    runs = '<r><t>10</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>3</t></r>'
+    style = '<style name="up"><text-properties text-position="super 58%"/></style>'
+    text = f'<a xmlns="o">{style}<body><text><p>10<span style-name="up">3</span></p></text></body></a>'
+    deck = pptx.Presentation()
+    paragraph = deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text_frame.paragraphs[0]
+    paragraph.add_run().text, paragraph.add_run().text = "10", "3"
+    paragraph.runs[1].font._rPr.set("baseline", "30000")
+    deck.save(slides := io.BytesIO())
+    for content in (
+        docx(f"<p>{runs}</p>"),
+        xlsx(f'<row><c t="inlineStr"><is>{runs}</is></c></row>'),
+        with_part("rules.odt", "content.xml", text),
+        slides.getvalue(),
+    ):
+        assert "10<sup>3</sup>" in await read(content)
+
+
+async def test_an_amount_keeps_the_currency_that_only_its_format_names(read):
+    book = openpyxl.Workbook()
+    formats = ["#,##0.00 [$€-407]", '_("$"* #,##0.00_)', '"HK$"0', "[$USD] 0", "[DBNum2][$-804]General", "0.00\\ _€"]
+    for column, each in enumerate(formats, 1):
+        book.active.cell(1, column, 12).number_format = each
+    book.save(data := io.BytesIO())
+    assert "| 1 | 12 € | 12 $ | 12 HK$ | 12 USD | 12 | 12 |" in await read(data.getvalue())
 
 
 async def test_a_chart_is_read_as_its_figures(read):

@@ -63,11 +63,15 @@ async def test_text_in_a_cell_never_becomes_a_formula(home, run):
 
 async def test_a_changed_sheet_gets_a_formula_only_where_one_is_asked_for(home, run):
     home.put("fees.xlsx", sample("fees.xlsx"))
-    home.put("changes.json", json.dumps({"Fees": {"C4": "=C2", "C5": {"formula": "SUM(C2:C3)"}}}))
+    book = openpyxl.load_workbook(home.workspace / "fees.xlsx")
+    book["Fees"]["A5"].number_format = "@"
+    book.save(home.workspace / "fees.xlsx")
+    home.put("changes.json", json.dumps({"Fees": {"C4": "=C2", "C5": {"formula": "SUM(C2:C3)"}, "A5": "1.10"}}))
     await run("change_cells.py fees.xlsx changes.json new.xlsx")
     sheet = openpyxl.load_workbook(home.workspace / "new.xlsx")["Fees"]
     assert (sheet["C4"].value, sheet["C4"].data_type) == ("=C2", "s")
     assert (sheet["C5"].value, sheet["C5"].data_type) == ("=SUM(C2:C3)", "f")
+    assert sheet["A5"].value == "1.10"
     assert sheet["C2"].comment.text == "Paid in cash"
 
 

@@ -103,6 +103,8 @@ class WordDocument:
                 return ""
             case "r" if _is_on(find(element, "rPr/strike")):
                 return f"~~{self._inline(element)}~~"
+            case "r" if children(element, "t") and attribute(find(element, "rPr/vertAlign"), "val") == "superscript":
+                return text.raised(self._inline(element))
             case "ins" | "del":
                 words = self._inline(element)
                 return words and f"[{'Inserted' if name == 'ins' else 'Deleted'}: {words}]"

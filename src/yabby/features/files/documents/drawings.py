@@ -22,6 +22,8 @@ def paragraphs(body: Element | None, relationships: Mapping[str, Relationship]) 
         runs = []
         for run in paragraph:
             words = "\n" if tag(run) == "br" else "".join(map(all_text, descendants(run, "t")))
+            if attribute(find(run, "rPr"), "baseline").startswith(tuple("123456789")):
+                words = text.raised(words)
             target = relationships.get(relationship_id(find(run, "rPr/hlinkClick")))
             runs.append(text.link(words, target.target if target and target.kind == "hyperlink" else None))
         if line := "".join(runs).strip():

@@ -20,9 +20,10 @@ _MAX_SPACES = 100
 
 class OdfText:
     def __init__(self, *parts: Element) -> None:
-        """`parts` hold the file's list styles and tracked changes."""
+        """`parts` hold the file's styles and tracked changes."""
         self._list_styles = {attribute(x, "name"): x for part in parts for x in descendants(part, "list-style")}
         self._changes = {attribute(x, "id"): x for part in parts for x in descendants(part, "changed-region")}
+        self._raised_styles = {attribute(x, "name") for part in parts for x in descendants(part, "style") if _raises(x)}
         self._counts: dict[str, list[int]] = {}
         """For each list style, the last number at each depth."""
 
@@ -104,6 +105,8 @@ class OdfText:
                 return "\t"
             case "line-break":
                 return "\n"
+            case "span" if attribute(element, "style-name") in self._raised_styles and not children(element, "note"):
+                return text.raised(self.inline(element))
             case "a":
                 address = attribute(element, "href")
                 return text.link(self.inline(element), None if address.startswith("#") else address)
@@ -121,6 +124,10 @@ class OdfText:
             case _ if name == "frame" or children(element, "p"):  # a text box, a picture or a shape
                 return "\n".join(["", *self._block(element), ""])
         return "" if name in _NOT_SHOWN else self.inline(element)
+
+
+def _raises(style: Element) -> bool:
+    return attribute(find(style, "text-properties"), "text-position").startswith(("super", *"123456789"))
 
 
 def _rows(parent: Element) -> Iterator[Element]:

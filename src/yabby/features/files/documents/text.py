@@ -51,6 +51,11 @@ def picture(description: str | None) -> str:
     return f"[Picture: {' '.join(description.split())}]" if description else "[Picture]"
 
 
+def raised(text: str) -> str:
+    """Mark a superscript that has a digit. Unmarked, ten to the third would read as 103."""
+    return f"<sup>{text}</sup>" if any(map(str.isdigit, text)) else text
+
+
 def link(text: str, address: str | None) -> str:
     return f"[{text}]({address})" if address and text.strip() and address != text else text
 

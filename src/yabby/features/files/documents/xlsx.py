@@ -114,5 +114,11 @@ class Workbook:
 
 def _rich_text(element: Element | None) -> str:
     """Return a string's text, without the pronunciation guides that Japanese and Chinese cells may have."""
-    pieces = (each.text or "" for each in descendants(element, "t") if not each.getparent().tag.endswith("}rPh"))
+    pieces = (_piece(each) for each in descendants(element, "t") if not each.getparent().tag.endswith("}rPh"))
     return str(unescape("".join(pieces)))
+
+
+def _piece(element: Element) -> str:
+    properties, words = element.getprevious(), element.text or ""
+    is_raised = properties is not None and attribute(find(properties, "vertAlign"), "val") == "superscript"
+    return text.raised(words) if is_raised else words

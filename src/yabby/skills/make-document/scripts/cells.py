@@ -42,6 +42,8 @@ def put(cell: Cell, value: Any) -> None:
             cell.value = value
         case int() | float():
             put_text(cell, str(value))  # Excel keeps only 15 digits
+        case str() if cell.number_format == "@":  # the owner has made it a text cell
+            put_text(cell, value)
         case str() if typed := _typed(value.strip()):
             is_formatted = cell.number_format != "General"
             cell.value = typed[0]
