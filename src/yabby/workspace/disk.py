@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -87,6 +87,17 @@ def append_to_file(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
 
 
+def walk(top: Path, enters: Callable[[str], bool] = lambda path: True) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield all that is below `top`, by its relative path. Only the folders that `enters` accepts are entered."""
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        with suppress(OSError), os.scandir(top / prefix) as entries:
+            for entry in entries:
+                yield (path := prefix + entry.name), entry.stat(follow_symlinks=False)
+                waiting += [f"{path}/"] if entry.is_dir(follow_symlinks=False) and enters(path) else []
+
+
 def is_running(pid: int) -> bool:
     try:
         os.kill(pid, 0)
@@ -132,11 +143,29 @@ def set_folder_mode(path: Path, mode: int) -> None:
 
 
 def delete_tree(path: Path) -> None:
-    """Delete a file or a folder, also with parts that are read-only, as Go makes its modules. No link is followed."""
-    with suppress(OSError, RecursionError), open_folder(path.parent) as parent:
+    """Delete a file or a folder as far as possible, however deep it is, and also with parts that are read-only."""
+    with suppress(OSError), open_folder(path.parent) as parent:
         if not stat.S_ISDIR(os.lstat(path.name, dir_fd=parent).st_mode):
             os.unlink(path.name, dir_fd=parent)
             return
-        for *_, folder in os.fwalk(path.name, dir_fd=parent):
-            os.fchmod(folder, 0o700)
-        shutil.rmtree(path.name, ignore_errors=True, dir_fd=parent)
+        set_folder_mode(path, 0o700)
+        with open_folder(path) as top:
+            waiting = _empty_into(path, top)
+            while waiting:
+                waiting += _empty_into(path / (name := waiting.pop()), top)
+                os.rmdir(name, dir_fd=top)
+        os.rmdir(path.name, dir_fd=parent)
+
+
+def _empty_into(folder: Path, top: int) -> list[str]:
+    """Delete a folder's files, move its folders into `top` so that no path grows long, and return their new names."""
+    moved = []
+    with open_folder(folder) as inner:
+        for name, status in list_folder(folder):
+            if stat.S_ISDIR(status.st_mode):
+                set_folder_mode(folder / name, 0o700)
+                os.rename(name, new := token_hex(8), src_dir_fd=inner, dst_dir_fd=top)
+                moved.append(new)
+            else:
+                os.unlink(name, dir_fd=inner)
+    return moved

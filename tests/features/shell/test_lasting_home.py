@@ -174,7 +174,7 @@ async def test_an_editable_install_stays_importable_without_its_code(any_home):
 async def test_no_start_up_file_can_keep_later_commands_from_running(any_home):
     deep = f"mkdir -p {PACKAGES}/nt/{'d/' * 1500}; head -c 2M /dev/zero > {PACKAGES}/x.pth"
     assert "Removed" in await run(any_home, deep)
-    assert await run(any_home, "echo ran") == "ran"
+    assert await run(any_home, f"ls -A {PACKAGES}; echo ran") == "ran"
 
 
 REBUILDABLE = ".cache/pip env/lib app/node_modules"

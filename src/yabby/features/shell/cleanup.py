@@ -1,11 +1,9 @@
 """Deletes a conversation's /tmp when it ends, and holds caches and installed packages to their size cap."""
 
 import asyncio
-import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,7 +19,7 @@ from yabby.shared.due_work import DueWork
 from yabby.shared.host_process import HostProcess
 from yabby.store.journal import Journal
 from yabby.workspace.command_folders import caches_in, is_rebuildable
-from yabby.workspace.disk import delete_tree
+from yabby.workspace.disk import delete_tree, walk
 
 UNUSED_TMP_LASTS = timedelta(days=30)
 _ENDED = ".ended-"
@@ -80,7 +78,7 @@ class DiskCleanup(DueWork):
 
     def _delete_over(self, agent: str, cap: int, in_use: Path | None) -> list[str]:
         root = self._home.command_homes / agent
-        rebuildable = list(_rebuildable_folders(root))
+        rebuildable = _rebuildable_folders(root)
         tmps = sorted(self._home.commands.glob(f"tmp/{agent}/*"), key=lambda each: each.lstat().st_ctime)
         groups = {
             "caches": [each for folder in rebuildable for each in caches_in(root, folder)],
@@ -100,22 +98,16 @@ class DiskCleanup(DueWork):
         return list(dict.fromkeys(deleted))
 
 
-def _rebuildable_folders(root: Path) -> Iterator[str]:
-    for folder, names, _ in os.walk(root):
-        for name in list(names):
-            path = os.path.relpath(os.path.join(folder, name), root)
-            if not (root / path).is_symlink() and is_rebuildable(root, path):
-                names.remove(name)
-                yield path
+def _rebuildable_folders(root: Path) -> list[str]:
+    outermost = walk(root, enters=lambda path: not is_rebuildable(root, path))
+    return [path for path, status in outermost if stat.S_ISDIR(status.st_mode) and is_rebuildable(root, path)]
 
 
 def _size(top: Path) -> int:
     """Return the disk space of a file or a tree. A file with several links counts once."""
-    blocks, waiting = dict[int, int](), [str(top)]
-    while waiting:
-        with suppress(OSError):
-            status = os.lstat(path := waiting.pop())
-            blocks[status.st_ino] = status.st_blocks
-            if stat.S_ISDIR(status.st_mode):
-                waiting += [f"{path}/{each}" for each in os.listdir(path)]
-    return sum(blocks.values()) * 512
+    try:
+        own = top.lstat()
+    except OSError:
+        return 0
+    statuses = [own, *(status for _, status in (walk(top) if stat.S_ISDIR(own.st_mode) else ()))]
+    return sum({each.st_ino: each.st_blocks for each in statuses}.values()) * 512

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from yabby.core.script_file import is_script
 from yabby.features.skills.folders import Skill, digest_of, digests
-from yabby.workspace.disk import list_folder, open_file, open_folder, read_file, replace_file
+from yabby.workspace.disk import list_folder, open_file, open_folder, read_file, replace_file, walk
 
 _INSTALLED = ("node_modules", ".venv")
 _REPLACED = ".before-update"
@@ -63,7 +63,7 @@ def has_newer_data(skill: Skill, copy: Path, name: str) -> bool:
 
 
 def _first_files_in(folder: Path) -> list[str]:
-    files = (os.path.relpath(f"{inner}/{each}", folder) for inner, _, names in os.walk(folder) for each in names)
+    files = (path for path, status in walk(folder) if not stat.S_ISDIR(status.st_mode))
     return list(islice(files, 200))
 
 
