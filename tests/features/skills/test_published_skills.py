@@ -34,6 +34,7 @@ def home(home):
         "X=1 timeout 9 ${CLAUDE_SKILL_DIR}/scripts/count.sh",
         "{baseDir}/scripts/count.sh",
         "cd skills/tides/scripts && ./count.sh",
+        "cd skills/tides && mkdir -p out && sh scripts/count.sh",
         "S=~/.claude/skills/tides/scripts/count.sh\nsh $S",
     ],
 )

@@ -62,9 +62,8 @@ class Exec(Tool):
         await wait_until_ended(running, self.timeout)
         if left := _left_in_the_background(self.command):
             running.remarks.append(f"`{left}` was ended with the command. To keep it running, use the process tool.")
-        if (folders := workspace.command_folders) and (
-            deleted := await cleanup.enforce_cap(journal.agent, folders.tmp)
-        ):
+        tmp = workspace.command_folders.tmp if workspace.command_folders else None
+        if deleted := await cleanup.enforce_cap(journal.agent, tmp):
             running.remarks.append(deleted)
         return result_of(running, budget) or NO_OUTPUT
 
@@ -95,11 +94,8 @@ async def wait_until_ended(running: RunningCommand, timeout: float | None) -> No
 def result_of(running: RunningCommand, budget: int) -> str:
     """Return what a command that has ended has printed. Raises `ToolError` if it has failed."""
     output, code = running.take_output(budget), running.process.exit_code
-    remarks = (
-        [running.timeout_note]
-        if running.timeout_note
-        else [*([f"Exit code {code}."] if code else []), *running.hints_about(output)]
-    )
+    remarks = [f"Exit code {code}."] if code else []
+    remarks = [running.timeout_note] if running.timeout_note else remarks + running.hints_about(output)
     text = (f"{output}\n[{' '.join(remarks)}]" if remarks else output).lstrip("\n")
     if running.timeout_note or code:
         raise ToolError(text)

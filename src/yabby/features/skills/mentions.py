@@ -18,26 +18,34 @@ class SkillMentions:
         self._names: dict[Word, str] = {}
         """The name within the skill of each word that leads into it from outside."""
         self.used: set[Word] = set()
+        """The words with which the command uses the skill."""
         self.data: set[Word] = set()
-        """The words that name data which the scripts keep in the copy."""
+        """The words of other steps that name data which the scripts keep in the copy."""
         self.may_edit = False
-        current, entering, has_run = workspace, set[Word](), False
+        self._current, self._has_run = workspace, False
+        self._entered_by: set[Word] = set()
+        """The operand of the `cd` that has led into the skill."""
         for part in simple_commands(command):
-            own = {word: name for word in part.words if (name := self._name_of(current / word.value)) is not None}
-            from_outside = {x for x in own if self._name_of(current) is None or os.path.isabs(x.value)}
-            self._names |= {each: own[each] for each in from_outside}
-            if part.name == "cd":
-                current, entering = Path(os.path.normpath(current / part.words[-1].value)), from_outside or entering
-                self.used |= from_outside
-            elif own and self._is_a_use(part, own):
-                self.used |= from_outside
-                has_run |= part.script in own
-            elif own:
-                data = {word for word, name in own.items() if self._is_data(name, may_be_new=has_run)}
-                self.data |= data & from_outside
-                if not data.issuperset(each for each in own if each != part.program and each.value[:1] != "-"):
-                    self.may_edit = True
-                    self.used -= entering if own.keys() - from_outside else set()
+            self._add_step(part)
+
+    def _add_step(self, part: SimpleCommand) -> None:
+        own = {word: name for word in part.words if (name := self._name_of(self._current / word.value)) is not None}
+        is_inside = self._name_of(self._current) is not None
+        from_outside = {word for word in own if not is_inside or os.path.isabs(word.value)}
+        self._names |= {word: own[word] for word in from_outside}
+        if part.name == "cd":
+            self._current = Path(os.path.normpath(self._current / part.words[-1].value))
+            self._entered_by = from_outside or self._entered_by
+            self.used |= from_outside
+        elif own and self._is_a_use(part, own):
+            self.used |= from_outside
+            self._has_run |= part.script in own
+        elif own:
+            data = {word for word, name in own.items() if self._is_data(name)}
+            self.data |= data & from_outside
+            self.may_edit |= any(x not in data and x != part.program and not x.value.startswith("-") for x in own)
+            if is_inside and any(is_code_file(self._skill, name) for name in own.values()):
+                self.used -= self._entered_by  # in the copy, a change to the code would seem to work and not last
 
     def moved_to_the_copy(self, words: Collection[Word]) -> str:
         """Return the command with these words' paths in the copy."""
@@ -54,7 +62,7 @@ class SkillMentions:
             return not any(is_code_file(self._skill, each) for each in outputs)
         return not outputs and (part.installs or part.only_reads or part.name in ("echo", "export", ""))
 
-    def _is_data(self, name: str, may_be_new: bool) -> bool:
-        """`may_be_new` says that one of the scripts runs earlier in the command, and may make or change the file."""
+    def _is_data(self, name: str) -> bool:
+        """A script that has run earlier in the command may have made or changed any file that is no code."""
         is_plain_file = not (is_code_file(self._skill, name) or os.path.isdir(self._skill.folder / name))
-        return has_newer_data(self._skill, self._copy, name) or (may_be_new and is_plain_file)
+        return has_newer_data(self._skill, self._copy, name) or (self._has_run and is_plain_file)
