@@ -38,13 +38,7 @@ def programs(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("installer", "there", "chosen"),
-    [
-        ("pip\n", "pip uv", ["-m pip"]),
-        ("pip\n", "uv", ["pip install"]),
-        ("uv", "pip uv", ["pip install"]),
-        ("uv", "pip ensurepip", ["-m pip"]),
-        (None, "ensurepip", ["-m ensurepip", "-m pip"]),
-    ],
+    [("pip\n", ["uv"], "-m pip"), ("uv", ["uv"], "pip install"), ("uv", [], "-m pip"), (None, [], "-m pip")],
 )
 def test_an_extra_comes_by_what_installed_yabby_or_by_what_there_is(programs, monkeypatch, installer, there, chosen):
     read = importlib.metadata.PathDistribution.read_text
@@ -53,17 +47,10 @@ def test_an_extra_comes_by_what_installed_yabby_or_by_what_there_is(programs, mo
         "read_text",
         lambda x, name: installer if name == "INSTALLER" else read(x, name),
     )
-    monkeypatch.setattr(install, "find_spec", lambda name: name in there.split())
-    programs(*(["uv"] if "uv" in there else []))
-    commands = install.for_a_chat_app("slack")
-    assert [" ".join(each[1:3]) for each in commands] == chosen
-    assert commands[-1][-1].startswith("slack-sdk")
-
-
-def test_with_no_installer_at_all_it_says_so(programs, monkeypatch):
-    monkeypatch.setattr(install, "find_spec", lambda name: None)
-    with pytest.raises(YabbyError, match="has no pip, and uv is not on the PATH"):
-        install.for_a_chat_app("slack")
+    programs(*there)
+    [command] = install.for_a_chat_app("slack")
+    assert " ".join(command[1:3]) == chosen
+    assert command[-1].startswith("slack-sdk")
 
 
 def test_without_sudo_it_says_what_to_do(programs):

@@ -156,7 +156,6 @@ def test_it_serves_the_web_app(installed):
         waiting, seen = [*PAGES, "/memory/file?agent=main&path=SOUL.md&edit=1"], set()
         for path in waiting:
             answer = client.get(path)
-            assert path == path
             assert answer.status_code == 200
             named = re.findall(r'"(/static/[\w.-]+|\./\w+\.js)"', answer.text)
             waiting += (new := {urljoin(path, each) for each in named} - seen)
@@ -176,6 +175,5 @@ def test_what_it_would_run_names_its_own_python_and_never_yabby_as_a_package(ins
     assert [each for each in installed.json("doctor", "--offline") if each["level"] == "problem"] == []
 
     installed.environment["PATH"] = str(installed.folder)  # as after `uv tool install` by a uv that is not on it
-    first, second = map(shlex.split, installed.run("install", "slack", "--dry-run").stdout.splitlines())
-    assert first == [python, "-m", "ensurepip"]
-    assert second == [python, "-m", "pip", "install", *wanted]
+    line = shlex.split(installed.run("install", "slack", "--dry-run").stdout)
+    assert line == [python, "-m", "pip", "install", *wanted]

@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from ctypes.util import find_library
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -139,26 +138,15 @@ def _for_python(names: list[str]) -> list[list[str]]:
     marked = [each.partition(";") for each in importlib.metadata.requires("yabby") or ()]
     in_the_extras = re.compile(rf"""extra == ['"](?:{"|".join(names)})['"]""")
     wanted = [text.strip() for text, _, marker in marked if in_the_extras.search(marker)]
-    *first, installer = _installer()
-    return [*first, [*installer, *wanted]]
+    return [[*_installer(), *wanted]]
 
 
-def _installer() -> list[list[str]]:
-    """Return commands, of which the last takes the packages. The tool that installed yabby knows the owner's index."""
-    pip, uv = [sys.executable, "-m", "pip", "install"], shutil.which("uv")
+def _installer() -> list[str]:
+    """Return the command that takes the packages. The tool that installed yabby knows the owner's index."""
     by_pip = (importlib.metadata.distribution("yabby").read_text("INSTALLER") or "").strip() == "pip"
-    if find_spec("pip") and (by_pip or not uv):
-        return [pip]
-    if uv:
-        return [[uv, "pip", "install", "--python", sys.executable]]
-    if find_spec("ensurepip"):  # uv makes environments without pip
-        return [[sys.executable, "-m", "ensurepip"], pip]
-    raise YabbyError(
-        Notice(
-            "{executable} has no pip, and uv is not on the PATH. Install uv, and run this again.",
-            executable=sys.executable,
-        )
-    )
+    if not by_pip and (uv := shutil.which("uv")):
+        return [uv, "pip", "install", "--python", sys.executable]
+    return [sys.executable, "-m", "pip", "install"]
 
 
 def _programs(config: Config, part: str) -> Iterator[str]:
