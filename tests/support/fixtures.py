@@ -52,7 +52,7 @@ def cli_home(request, tmp_path):
     cli_home.close()
 
 
-@pytest.fixture(params=["bubblewrap", "landlock", "landlock 1", "landlock 6"])
+@pytest.fixture(params=["bubblewrap", "landlock", "landlock 1", pytest.param("landlock 6", marks=pytest.mark.slow)])
 def sandboxed_home(request, home, monkeypatch):
     """A `home` in each kind of sandbox. Landlock is also tried as older kernels offer it."""
     kind, _, version = request.param.partition(" ")
