@@ -62,10 +62,8 @@ class Config:
         return self.locate_workspaces()
 
     @cached_property
-    def agents_folders(self) -> tuple[Path, ...]:
-        """Return the real paths of the lent folders, and of the workspaces."""
-        lent = [Path(os.path.realpath(each)) for each in map(os.path.expanduser, self.lent) if os.path.isabs(each)]
-        return (*lent, *(Path(os.path.realpath(each)) for each in self.workspaces.values()))
+    def real_workspaces(self) -> tuple[Path, ...]:
+        return tuple(Path(os.path.realpath(each)) for each in self.workspaces.values())
 
     @cached_property
     def agents_with_memory_folders(self) -> list[str]:

@@ -29,7 +29,7 @@ class OwnServers(Protocol):
         """Return a connection to the server on that port of the commands' localhost, or None if there is none."""
 
 
-def private_address(site: str) -> str:
+def private_address_refusal(site: str) -> str:
     return f"{site} is a private address. Only the owner can allow it, under [web] allow_private."
 
 
@@ -73,5 +73,5 @@ class Addresses:
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         for each in addresses:
             if not (is_public(ip_address(each)) or self.is_listed(host, port) or self.is_listed(each, port)):
-                raise NetError(private_address(f"{host}:{port}"))
+                raise NetError(private_address_refusal(f"{host}:{port}"))
         return addresses

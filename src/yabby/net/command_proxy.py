@@ -6,8 +6,8 @@ import ssl
 from abc import ABC, abstractmethod
 from asyncio import StreamReader, StreamWriter
 from base64 import b64encode
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
@@ -46,13 +46,28 @@ class LoopbackServer(ABC):
         listener = given or socket.socket()
         listener.bind(("127.0.0.1", 0))
         self.port = int(listener.getsockname()[1])
-        self._server = await asyncio.start_server(self._serve, sock=listener)
+        self._server = await asyncio.start_server(self._accept, sock=listener)
         return self.port
 
     def close(self) -> None:
         self._server.close()
         for each in self._connections:
             each.transport.abort()
+
+    async def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
+        """Serve one connection. A peer that goes away or sends an endless head is no fault of the server's."""
+        with self._open_until_done(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
+            await self._serve(reader, writer)
+
+    @contextmanager
+    def _open_until_done(self, writer: StreamWriter) -> Iterator[None]:
+        """Close a connection after the block, or earlier if the server is closed."""
+        self._connections.add(writer)
+        try:
+            yield
+        finally:
+            writer.close()
+            self._connections.discard(writer)
 
     @abstractmethod
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None: ...
@@ -88,26 +103,17 @@ class CommandProxy(LoopbackServer):
         return f"http://{login}{'@' if login else ''}127.0.0.1:{self.port}"
 
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:
-        ends = [writer]
-        self._connections.add(writer)
         try:
             if self._credentials not in (head := await reader.readuntil(b"\r\n\r\n")):
                 writer.write(_ASKS_FOR_THE_PASSWORD)
                 return
             opening = _parse(head)
             site_reader, site_writer = await self._connect(opening.host, opening.port)
-            ends.append(site_writer)
-            self._connections.add(site_writer)
-            await self._relay((reader, writer), (site_reader, site_writer), opening)
+            with self._open_until_done(site_writer):
+                await self._relay((reader, writer), (site_reader, site_writer), opening)
         except NetError as refusal:
             self._report(str(refusal))
             writer.write(f"HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n{refusal}\n".encode())
-        except (OSError, EOFError, asyncio.LimitOverrunError):
-            pass
-        finally:
-            for each in ends:
-                each.close()
-                self._connections.discard(each)
 
     def _report(self, refusal: str) -> None:
         if len(self.refusals) < _MAX_REFUSALS:

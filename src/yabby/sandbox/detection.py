@@ -43,6 +43,7 @@ def _probed(kind: SandboxKind) -> Notice | None:
 
 
 _chosen: dict[str, SandboxKind] = {}
+"""The sandbox for each value of the setting. That there is none is not kept, since a probe may work next time."""
 
 
 def detect(wanted: str = "auto") -> SandboxKind:

@@ -20,6 +20,7 @@ class Loopback:
 
     def __init__(self) -> None:
         self.server_ports: Collection[int] = ()
+        """For Seatbelt, the ports of the agent's servers, to which the next command may connect."""
 
     def new_socket(self, family: int = socket.AF_INET) -> socket.socket:
         """Return a TCP socket with which yabby can listen or connect in this network."""

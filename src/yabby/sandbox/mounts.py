@@ -15,15 +15,8 @@ _LINUX = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "
 _MACOS = (
     *("/usr", "/bin", "/sbin", "/opt", "/nix/store", "/private/etc", "/private/var/select", "/private/var/db/timezone"),
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/private/var/db/dyld"),
-    *(
-        "/Library/Apple",
-        "/Library/Developer",
-        "/Library/Fonts",
-        "/Library/Frameworks",
-        "/Library/Java",
-        "/Library/Perl",
-    ),
-    *("/Library/Ruby", "/Library/TeX", "/Applications"),
+    *("/Library/Apple", "/Library/Developer", "/Library/Fonts", "/Library/Frameworks"),
+    *("/Library/Java", "/Library/Perl", "/Library/Ruby", "/Library/TeX", "/Applications"),
 )  # not all of /System, since /System/Volumes/Data is a second way to every user's files
 _SYSTEM = _MACOS if sys.platform == "darwin" else _LINUX
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/ssh")
@@ -90,8 +83,9 @@ class Mounts:
 
     def make_mount_points(self) -> None:
         """Give `under_tmp` real folders in the command's /tmp. An earlier command may have left links there."""
-        for name in {each.parts[2] for each in self.under_tmp if each != TMP} if self.tmp else ():
-            assert self.tmp
+        if not self.tmp:
+            return
+        for name in {each.parts[2] for each in self.under_tmp if each != TMP}:
             if (path := self.tmp / name).is_symlink() or path.is_file():
                 path.unlink()
             if (TMP / name).is_dir():
@@ -99,5 +93,5 @@ class Mounts:
 
 
 def is_in(path: Path, folders: Iterable[Path]) -> bool:
-    """This runs many times for each command, and `is_relative_to` is slow."""
+    """Whether a path is, or lies in, one of the folders. This runs very often, and `is_relative_to` is slow."""
     return f"{path}/".startswith(tuple(f"{each}/" for each in folders))

@@ -59,5 +59,6 @@ class SandboxOptions:
         self.variables["WGETRC"] = str(for_wget)
 
     def added_to(self, environment: dict[str, str]) -> dict[str, str]:
-        path = [vars(self).get("programs"), environment.get("PATH", os.defpath)]
+        programs = vars(self).get("programs")  # only if it has been made, since reading the property would make it
+        path = [programs, environment.get("PATH", os.defpath)]
         return environment | self.variables | {"PATH": os.pathsep.join(map(str, filter(None, path)))}

@@ -31,9 +31,9 @@ class Workspaces(ConfigCheck):
     _executor: SnapshotExecutor
     _clock: Clock
 
-    def tracker(self, agent: str, session: str = "", lent: Iterable[Path] = ()) -> ChangeTracker:
-        """Return a tracker of the changes in the agent's workspace and in the `lent` folders."""
-        return self.tracker_of(self.open(agent, lent), agent, session)
+    def tracker(self, agent: str, session: str = "") -> ChangeTracker:
+        """Return a tracker of the changes in the agent's workspace alone."""
+        return self.tracker_of(self.open(agent), agent, session)
 
     def tracker_of(self, workspace: Workspace, agent: str, session: str) -> ChangeTracker:
         cap = int(self._config.current.settings.undo_megabytes * 1e6)

@@ -23,7 +23,7 @@ from yabby.features.browser.network.socks_proxy import SocksProxy
 from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.tab import WORKSPACE_SITE, Tab, TabTaint
 from yabby.features.shell.servers import Servers
-from yabby.net import NetError, OwnServers, Stream, private_address
+from yabby.net import NetError, OwnServers, Stream, private_address_refusal
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sessions.hooks import SessionHooks
 from yabby.store.journal import Journal
@@ -174,7 +174,7 @@ class BrowserSession:
         if not self.engine.options.addresses.is_agents_localhost(site):
             raise NetError(f"Your own pages cannot reach {site}.")
         if not (server := await self._servers.connect(port)):
-            raise NetError(f"No background command of yours listens on port {port}. {private_address(site)}")
+            raise NetError(f"No background command of yours listens on port {port}. {private_address_refusal(site)}")
         return server
 
     async def _pass_on(self, route: "Route") -> None:

@@ -152,7 +152,8 @@ class Launcher:
         options.variables |= profile.variables
         options.shown += map(Path, profile.folders)
         more = [each for each in action.sites if not any(on_site(each, own) for own in profile.hosts)]
-        indexes = [x for x in more if x not in profile.hosts and Permit(verb="connect", target=x) not in action.permits]
+        # The gate has asked for every other site, except the package indexes from which the command only downloads.
+        indexes = [x for x in more if Permit(verb="connect", target=x) not in action.permits]
         if indexes:
             options.variables["npm_config_audit"] = "false"
         if not (profile.keys or indexes):
@@ -195,6 +196,6 @@ def open_shell(workspace: Workspace, config: Config, home: Home) -> Shell:
     environment = config.command_environment
     private = tuple(dict.fromkeys((home.root, Path.home(), Path(environment.get("HOME") or Path.home()))))
     mounts = Mounts(workspace.root, private, tuple(workspace.roots[1:]), shown=workspace.read_only)
-    changeable = (home.command_homes, home.commands, *config.agents_folders)
+    changeable = (home.command_homes, home.commands, *map(home.real_path, config.lent), *config.real_workspaces)
     settings = config.settings
     return Shell(mounts, environment, settings.sandbox, settings.commands.limits, workspace.guard, changeable)

@@ -40,7 +40,7 @@ class RunningCommand:
     def report_removed(self, startup_files: list[str]) -> None:
         if startup_files:
             self.remarks.append(
-                f"Removed {', '.join(startup_files[:5])}: what programs obey by themselves does not last in $HOME. "
+                f"Removed {', '.join(startup_files[:5])}: start-up and settings files do not last in $HOME. "
                 "Give such settings as options or variables, or in the project."
             )
 

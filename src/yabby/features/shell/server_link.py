@@ -7,7 +7,6 @@ page can reach the server by trying ports.
 
 import asyncio
 import re
-from contextlib import suppress
 from secrets import token_hex
 
 from yabby.net import OwnServers
@@ -26,25 +25,16 @@ class ServerLink(LoopbackServer):
         return f"http://{self._name}:{self.port}/"
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        ends = [writer]
-        self._connections.add(writer)
-        try:
-            with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-                # A browser uses a connection for one host name only, so the first request speaks for all.
-                head = await reader.readuntil(b"\r\n\r\n")
-                if [each.lower() for each in _HOST.findall(head)] != [self._name.encode()]:
-                    writer.write(_refusal("404 Not Found", "Use the whole link that the agent gave you."))
-                elif not (server := await self._servers.connect(self._server_port)):
-                    writer.write(_refusal("502 Bad Gateway", "The agent's server is not running."))
-                else:
-                    ends.append(server[1])
-                    self._connections.add(server[1])
-                    server[1].write(head)
-                    await asyncio.gather(pipe(reader, server[1]), pipe(server[0], writer))
-        finally:
-            for each in ends:
-                each.close()
-                self._connections.discard(each)
+        # A browser uses a connection for one host name only, so only the first request is checked.
+        head = await reader.readuntil(b"\r\n\r\n")
+        if [each.lower() for each in _HOST.findall(head)] != [self._name.encode()]:
+            writer.write(_refusal("404 Not Found", "Use the whole link that the agent gave you."))
+        elif not (server := await self._servers.connect(self._server_port)):
+            writer.write(_refusal("502 Bad Gateway", "The agent's server is not running."))
+        else:
+            with self._open_until_done(server[1]):
+                server[1].write(head)
+                await asyncio.gather(pipe(reader, server[1]), pipe(server[0], writer))
 
 
 def _refusal(status: str, text: str) -> bytes:

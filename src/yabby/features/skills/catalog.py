@@ -21,6 +21,7 @@ from yabby.features.skills.folders import Skill, digests, hash_of, skills_under
 from yabby.features.skills.profiles import SkillProfiles, entry_of
 from yabby.features.skills.records import LENT, SkillRecord, SkillRecords
 from yabby.sandbox import toolchains
+from yabby.sandbox.mounts import is_in
 from yabby.workspace import Workspace, spellings
 from yabby.workspace.approved import Approved
 from yabby.workspace.folder_set import FolderSet
@@ -172,7 +173,7 @@ class SkillCatalog:
         return "" if is_allowed else Notice("It is not in agents.{agent}.skills.", agent=self._agent)
 
     def _is_own(self, skill: Skill) -> bool:
-        return _is_in(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
+        return is_in(skill.folder, [self._workspace.root]) and self._workspace.is_self(skill.folder / "SKILL.md")
 
     def _unapproved(self, status: SkillStatus) -> str:
         skill, command = status.skill, f"yabby skills approve {normalize_name(status.name)}"
@@ -235,8 +236,3 @@ class SkillCatalog:
 def _bundled() -> tuple[Skill, ...]:
     """Return the built-in skills, which like the code change only with a restart."""
     return tuple(skills_under(_BUNDLED))
-
-
-def _is_in(path: Path, folder: Path) -> bool:
-    """Whether the path is in the folder. This runs for each skill at each turn, and `is_relative_to` is slow."""
-    return f"{path}/".startswith(f"{folder}".rstrip("/") + "/")

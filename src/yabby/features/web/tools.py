@@ -13,7 +13,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import WEB, Action, Effect, Label, Permit, Recovery
 from yabby.features.web.response_text import Page, is_made_up, may_echo, net_errors, page_of, web_address
-from yabby.net import Addresses, private_address
+from yabby.net import Addresses, private_address_refusal
 from yabby.net.client import request
 
 MAX_REDIRECTS = 10
@@ -41,7 +41,7 @@ def refuse_agents_localhost(url: str, addresses: Addresses) -> None:
     """Raise before the gate is asked, since the request would be refused anyway."""
     if addresses.is_agents_localhost(site := site_of(url)):
         advice = "If it is a server that you have started, use the browser, or curl with exec."
-        raise ToolError(f"{private_address(site)} {advice}", Label.OWNER)
+        raise ToolError(f"{private_address_refusal(site)} {advice}", Label.OWNER)
 
 
 class WebFetch(Tool):

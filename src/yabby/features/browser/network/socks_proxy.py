@@ -5,7 +5,6 @@ Redirects, frames, workers and WebSockets all pass here. Unlike an HTTP proxy's,
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from yabby.core.links import canonical, site_of
 from yabby.net import NetError, Stream
@@ -27,22 +26,13 @@ class SocksProxy(LoopbackServer):
         super().__init__()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        ends = [writer]
-        self._connections.add(writer)
-        try:
-            with suppress(OSError, EOFError):
-                await reader.readexactly((await reader.readexactly(2))[1])
-                writer.write(b"\x05\x00")
-                remote = await self._open(reader) if await reader.readexactly(4) == _CONNECT_BY_NAME else None
-                writer.write(_GRANTED if remote else _REFUSED)
-                if remote:
-                    ends.append(remote[1])
-                    self._connections.add(remote[1])
-                    await asyncio.gather(pipe(reader, remote[1], self._count), pipe(remote[0], writer))
-        finally:
-            for each in ends:
-                each.close()
-                self._connections.discard(each)
+        await reader.readexactly((await reader.readexactly(2))[1])
+        writer.write(b"\x05\x00")
+        remote = await self._open(reader) if await reader.readexactly(4) == _CONNECT_BY_NAME else None
+        writer.write(_GRANTED if remote else _REFUSED)
+        if remote:
+            with self._open_until_done(remote[1]):
+                await asyncio.gather(pipe(reader, remote[1], self._count), pipe(remote[0], writer))
 
     def _count(self, size: int) -> None:
         self.sent += size
