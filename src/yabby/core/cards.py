@@ -88,6 +88,8 @@ def numbered(number: int, what: str) -> Notice:
 
 
 def _details(action: Action, arguments: dict[str, Any]) -> str:
+    if action.details:
+        return action.details
     if action.rewrite:
         return Notice.lines([action.target, action.rewrite.diff or Notice("(no line changes)")])
     if action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):

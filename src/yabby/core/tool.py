@@ -134,6 +134,8 @@ class Tool(BaseModel):
     """Whether an own tool or a plugin of the same name replaces it, since an owner may have had that one first."""
     for_subagents: ClassVar[bool] = True
     """Whether a sub-agent gets it."""
+    for_jobs: ClassVar[bool] = True
+    """Whether the run of a job or of the heartbeat gets it."""
     for_scripts: ClassVar[bool] = True
     """Whether one of the agent's own scripts may call it."""
     reports_live_state: ClassVar[bool] = True
@@ -163,6 +165,17 @@ class Tool(BaseModel):
         schema = _compact_schema(cls.model_json_schema())
         description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
         return ToolSpec(name=cls.name, description=description, parameters=schema)
+
+
+class SetupTool(Tool):
+    """The base of a tool that changes yabby itself, with `Effect.SETUP`. Only the owner's own conversations get it."""
+
+    changes_files: ClassVar[bool] = False
+    for_subagents: ClassVar[bool] = False
+    for_jobs: ClassVar[bool] = False
+    for_scripts: ClassVar[bool] = False
+    overridable: ClassVar[bool] = True
+    reports_live_state: ClassVar[bool] = False
 
 
 def _compact_schema(schema: dict[str, Any]) -> dict[str, Any]:

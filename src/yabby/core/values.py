@@ -51,6 +51,8 @@ class Effect(StrEnum):
     SELF = "self"
     REACH_OUT = "reach_out"
     IRREVERSIBLE = "irreversible"
+    SETUP = "setup"
+    """It changes yabby itself: its settings, its accounts, or what is installed. Each such call asks."""
 
 
 class Permit(Value):
@@ -83,6 +85,8 @@ class Action(Value):
     account: str = ""
     caution: Translatable = ""
     """Why the effect is as grave as it is, as a clause that the owner reads when asked."""
+    details: Translatable = ""
+    """What its card shows in place of the target and the arguments. An approval holds only for these very words."""
     permits: tuple[Permit, ...] = ()
     """The grants that would together allow it. With none, each approval is for one call."""
     sites: tuple[Text, ...] = ()

@@ -143,11 +143,11 @@ class AgentFactory:
         return self._services.open_scope(values, without=self._private if self._journal.public else ())
 
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
-        is_subagent = task and task.role == "child"
+        is_subagent, is_job = task and task.role == "child", task and task.role != "child"
         for tool in self._tools.tools:
             is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
             suits = (tool.public or not self._journal.public) and (tool.for_subagents or not is_subagent)
-            if suits and matches_any(tool.name, table.allow) and not is_denied:
+            if suits and (tool.for_jobs or not is_job) and matches_any(tool.name, table.allow) and not is_denied:
                 yield tool
 
 

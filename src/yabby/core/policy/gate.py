@@ -15,6 +15,7 @@ _RISKS = {
     Effect.SELF: Notice("it changes what instructs the agent"),
     Effect.REACH_OUT: Notice("it sends something out of this computer"),
     Effect.IRREVERSIBLE: Notice("it cannot be undone"),
+    Effect.SETUP: Notice("it changes how yabby is set up"),
 }
 _WILDCARD_GRANTS = {"fetch": ("fetch",), "browse": ("browse", "fetch")}
 """The verbs of the grants that can cover all sites below a name, each with the verbs that it allows."""
@@ -34,6 +35,8 @@ class Verdict:
     """Whether the owner can answer for more than this one call."""
     is_for_untrusted_text: bool = False
     """Whether it asks only because the conversation holds text that is not the owner's."""
+    names_sources: bool = False
+    """Whether its card says where such text came from, although it would ask without that text too."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Policy:
     requested: RequestedActions = field(default_factory=RequestedActions)
     was_told_to_stop: bool = False
     """Whether the turn answers a message with which the owner has stopped some work."""
+    is_unattended: bool = False
+    """Whether the turn answers a message that no person has sent, such as a webhook's."""
 
 
 def decide(tool: str, action: Action, context: Label, policy: Policy, approved: Action | None = None) -> Verdict:
@@ -59,6 +64,11 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
         return ruled
     if approved == action:
         return Verdict(Decision.ALLOW, Notice("the owner approved it"))
+    if action.effect is Effect.SETUP and policy.is_unattended:
+        return Verdict(Decision.REFUSE, Notice("yabby's setup is changed only in a conversation with its owner"))
+    if action.effect is Effect.SETUP:
+        reasons = [action.caution or _RISKS[action.effect], *([ruled.reason] if ruled else [])]
+        return Verdict(Decision.ASK, Notice.joined("; ", reasons), names_sources=context is Label.UNTRUSTED)
     if ruled:
         return ruled
     if tool in policy.always_ask or "*" in policy.always_ask:

@@ -32,7 +32,7 @@ async def approval_request(executor: ToolExecutor, execution: Execution, judged:
 def request_for(executor: ToolExecutor, calls: Sequence[JudgedCall]) -> ApprovalRequested:
     first, *others = calls
     reason = Notice.joined("; ", dict.fromkeys(each.verdict.reason for each in calls))
-    if any(each.verdict.is_for_untrusted_text for each in calls):
+    if any(each.verdict.is_for_untrusted_text or each.verdict.names_sources for each in calls):
         reason = with_untrusted_sources(reason, executor.journal.events)
     return ApprovalRequested(
         call_id=first.call_id,

@@ -30,7 +30,7 @@ from yabby.workspace.file_view import FileView
 MAX_RESULT_BYTES = 32_000
 MAX_BYTES_FOR_A_SCRIPT = 1_000_000
 
-_OUTWARD_EFFECTS = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
+_OUTWARD_EFFECTS = (Effect.REACH_OUT, Effect.IRREVERSIBLE, Effect.SETUP)
 _REVERTED_FOR_NOW = (
     "What the command had changed so far was put back until you answer. To have it without that answer: /undo {id}"
 )
@@ -212,9 +212,11 @@ class ToolExecutor:
     def _verdict_on(
         self, tool: str, action: Action, conversation: Conversation, approved: Action | None = None
     ) -> Verdict:
-        requested, was_told_to_stop = self.request.allowed(), self.journal.state.turn.was_told_to_stop
+        state = self.journal.state
+        requested, was_told_to_stop = self.request.allowed(), state.turn.was_told_to_stop
+        is_unattended = bool(state.message and (state.message.unattended or state.message.task))
         rules, links = conversation.rules, conversation.links
-        policy = Policy(self.agent.always_ask, rules, self._grants(), links, requested, was_told_to_stop)
+        policy = Policy(self.agent.always_ask, rules, self._grants(), links, requested, was_told_to_stop, is_unattended)
         return decide(tool, self.agent.secrets.masked(action), conversation.label, policy, approved)
 
     def _grants(self) -> list[Permit]:
