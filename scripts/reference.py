@@ -3,14 +3,11 @@
 Run it after changing either: .venv/bin/python scripts/reference.py
 """
 
-import ast
-import inspect
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
-from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -21,6 +18,7 @@ from typer.main import get_command
 
 from yabby.cli.commands import FIRST_WORDS, build_cli
 from yabby.config.schema import Settings, SettingsTable
+from yabby.config.setting_keys import meanings_of
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 SHARED_FROM = 3
@@ -152,7 +150,7 @@ def settings_page(root: type[SettingsTable]) -> str:
 
 
 def _tables(table: type[SettingsTable], path: list[str], summary: str) -> Iterator[str]:
-    meanings, rows, inner = _meanings(table), [], list[str]()
+    meanings, rows, inner = meanings_of(table), [], list[str]()
     for key, field in table.model_fields.items():
         meaning = _described(".".join([*path, key]), meanings.get(key))
         kind, depth = field.annotation, 0
@@ -170,18 +168,6 @@ def _tables(table: type[SettingsTable], path: list[str], summary: str) -> Iterat
     yield summary
     yield "\n".join(["| Key | Type | Default | Meaning |", "|---|---|---|---|", *rows])
     yield from inner
-
-
-def _meanings(table: type[SettingsTable]) -> dict[str, str]:
-    """Return the string under each field. Python does not keep those, so they are read from the source."""
-    [definition] = ast.parse(inspect.getsource(table)).body
-    assert isinstance(definition, ast.ClassDef)
-    found = {}
-    for pair in pairwise(definition.body):
-        match pair:
-            case ast.AnnAssign(target=ast.Name(key)), ast.Expr(ast.Constant(str(text))):
-                found[key] = text
-    return found
 
 
 def _type(kind: Any, limits: list[Any]) -> str:

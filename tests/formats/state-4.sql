@@ -179,6 +179,11 @@ CREATE TABLE runs (
         );
 INSERT INTO "runs" VALUES(1,'0000000b','main',1803787200.0,1803891600.0,'missed',1,0,0,0,'{"label":"owner","late":false,"said":"","held_back":false,"did":[],"has_acted":false,"notices":[],"cause":"yabby was not running."}');
 INSERT INTO "runs" VALUES(2,'0000000b','main',1803873600.0,1803891600.0,'running',1,0,0,0,'{"label":"owner","late":false,"said":"","held_back":false,"did":[],"has_acted":false,"notices":[],"cause":""}');
+CREATE TABLE secret_questions (
+            agent TEXT, session TEXT, purpose TEXT, what TEXT NOT NULL, at REAL NOT NULL,
+            other_messages INTEGER NOT NULL, variable TEXT, PRIMARY KEY (agent, session, purpose)
+        );
+INSERT INTO "secret_questions" VALUES('main','main','mail.password','the app password',1803891600.0,0,'PASTED_MAIL_PASSWORD');
 CREATE TABLE sessions (
             id INTEGER PRIMARY KEY,
             agent TEXT NOT NULL,

@@ -224,6 +224,12 @@ class Editable(Protocol):
 
 
 @runtime_checkable
+class DeletesInbound(Protocol):
+    async def delete_inbound(self, message: Inbound) -> None:
+        """Delete a message of the owner's that held a key. Raise `ChannelError` if the app does not allow it."""
+
+
+@runtime_checkable
 class Bundles(Protocol):
     """A channel that pays for each request, so a chat's waiting messages go together. It streams nothing."""
 

@@ -1,6 +1,7 @@
 """`yabby` with no command: the chat in the terminal."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +31,7 @@ from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import EndLoan, Resume
 from yabby.sessions.session import GatewayFinder, Session
+from yabby.shared.pasted_keys import PastedKeys
 from yabby.shared.workspaces import Workspaces
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.display import Display
@@ -64,6 +66,7 @@ class TerminalChat:
     _skills: Skills
     _config: ConfigSource
     _find_gateway: GatewayFinder
+    _keys: PastedKeys
 
     async def read_pipe(self) -> int:
         """Take each line as a message."""
@@ -150,6 +153,10 @@ class TerminalChat:
             warn(Notice.of(error))
             return Status.FAILED
 
+    def _without_keys(self, line: str) -> str:
+        journal = self._session.journal
+        return self._keys.hide_in(self._config.current.secrets.mask(line), (journal.agent, journal.key))
+
     def _keyboard(self) -> PromptSession[str]:
         def command_names() -> list[str]:
             skills = self._skills.menu(self._session.journal.agent)
@@ -157,7 +164,10 @@ class TerminalChat:
 
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
-        history, completer = _MaskedHistory(self._config), WordCompleter(command_names, sentence=True)
+        history, completer = (
+            _MaskedHistory(self._config, self._without_keys),
+            WordCompleter(command_names, sentence=True),
+        )
         return PromptSession(history=history, key_bindings=keys, completer=completer, complete_while_typing=False)
 
 
@@ -170,10 +180,10 @@ def _question(card: Card) -> Notice:
 
 
 class _MaskedHistory(FileHistory):
-    def __init__(self, config: ConfigSource) -> None:
+    def __init__(self, config: ConfigSource, mask: Callable[[str], str]) -> None:
         (path := config.home.root / "chat-history").touch(0o600)
         super().__init__(path)
-        self._config = config
+        self._mask = mask
 
     def store_string(self, string: str) -> None:
-        super().store_string(self._config.current.secrets.mask(string))
+        super().store_string(self._mask(string))

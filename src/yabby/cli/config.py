@@ -7,7 +7,8 @@ import tomlkit
 
 from yabby.config import loader
 from yabby.config.home import Home
-from yabby.config.schema import SECRET_KEYS, heartbeat_of
+from yabby.config.schema import SECRET_KEYS
+from yabby.config.setting_keys import SettingKey
 from yabby.config.source import ConfigSource
 from yabby.config.toml_file import save_setting
 from yabby.core.notices import Notice
@@ -49,9 +50,7 @@ def save(
     """Change one setting, and leave the rest of config.toml as it is."""
 
     def check(text: str) -> None:
-        for name, agent in loader.load(home, os.environ, text).agents.items():
-            if key.lower().replace("-", "_") in (f"agents.{name}.heartbeat", f"agents.{name}.active_hours"):
-                heartbeat_of(agent)
+        loader.load_changed(home, os.environ, text, [SettingKey.named(key).path])
 
     home.create()
     save_setting(home.config, key, value, check)

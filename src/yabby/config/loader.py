@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -16,6 +16,7 @@ from yabby.config import routing
 from yabby.config.env_file import read_env, read_text
 from yabby.config.home import MAIN, Home
 from yabby.config.schema import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
+from yabby.config.setting_keys import KeyPath
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
@@ -148,6 +149,17 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         gateway_token=token,
         variables=frozenset(looked_up),
     )
+
+
+def load_changed(home: Home, environment: Mapping[str, str], text: str, changed: Iterable[KeyPath]) -> Config:
+    """Load settings that the owner is about to save. A bad heartbeat, which `load` only warns of, is refused here."""
+    config = load(home, environment, text)
+    for path in changed:
+        if path[0] == "agents" and path[2:] in (("heartbeat",), ("active_hours",)) and path[1] in config.agents:
+            heartbeat_of(
+                config.agents[path[1]].model_copy(update={"heartbeat": "1h"} if path[2] != "heartbeat" else {})
+            )
+    return config
 
 
 def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:

@@ -127,6 +127,15 @@ def rebound(settings: Settings, agent: str, chat: Address) -> Address:
     return next((each for each in own if each.chat == chat.chat), own[0] if own else chat)
 
 
+def is_main_owners(settings: Settings, agent: str, session: str) -> bool:
+    """Whether a session is one of the person who runs this yabby. Another agent's owner may be another person."""
+    every = accounts(settings).values()
+    people = {(chat.channel.partition(".")[0], chat.chat) for chat in _private_chats(every, MAIN)}
+    account, _, place = session.partition(":")
+    is_in_a_chat_app = any(each.name == account for each in every)
+    return agent == MAIN or not is_in_a_chat_app or (account.partition(".")[0], place.partition(":")[0]) in people
+
+
 def admin_chat(settings: Settings) -> Address:
     """Return the chat for faults of the whole gateway: that of main's owner, or else of any owner."""
     anyone = [account.address(owner) for account in accounts(settings).values() for owner in account.table.owners]

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable
 from datetime import timedelta
+from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
@@ -64,13 +65,18 @@ def zone_named(name: str) -> str:
             "Name a zone like 'Asia/Shanghai' or, for that very offset, {backward}", backward=repr(backward)
         )
         raise ValueError(Notice("{name} is an offset. {advice}", name=repr(name), advice=advice))
+    example = zone_of_city(name) or _nearest_zone(name) or "Asia/Shanghai"
     raise ValueError(
-        Notice(
-            "{name} is not a time zone. Write it like {example}",
-            name=repr(name),
-            example=repr(zone_of_city(name) or "Asia/Shanghai"),
-        )
+        Notice("{name} is not a time zone. Write it like {example}", name=repr(name), example=repr(example))
     )
+
+
+def _nearest_zone(name: str) -> str | None:
+    """Return the zone whose city is spelled most like the end of `name`. The region is often wrong too."""
+    cities = {lower.rpartition("/")[2]: zone for lower, zone in sorted(_zones().items(), reverse=True)}
+    city = name.lower().rpartition("/")[2].strip()
+    near = get_close_matches(TIME_ZONE_CITIES.get(city, city).replace(" ", "_"), cities, 1, 0.7)
+    return cities[near[0]] if near else None
 
 
 def zone_of_city(name: str) -> str | None:

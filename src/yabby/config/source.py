@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from yabby.config import loader
-from yabby.config.env_file import read_text
+from yabby.config.env_file import read_env, read_text
 from yabby.config.gateway_endpoint import Endpoint
 from yabby.config.home import Home
 from yabby.config.loader import Config
@@ -56,6 +56,10 @@ class ConfigSource:
     def save(self, key: str, value: str, add: bool = False) -> None:
         """Set one key in config.toml, or `add` to its list. Raises `UsageError` if the result would not load."""
         save_setting(self.home.config, key, value, self.check, add)
+
+    def saved_variables(self) -> dict[str, str]:
+        """Return what .env holds now, even while the settings are broken."""
+        return read_env(self.home.env, [])
 
     def today(self) -> date:
         """Return the date in the owner's time zone."""

@@ -1,17 +1,17 @@
 """Reads and changes config.toml. A key that is not understood is a warning; a value that is not, an error."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from pydantic import ValidationError
 
 from yabby.config.env_file import read_text, write_text
 from yabby.config.schema import SECRET_KEYS, Settings, SettingsTable, is_secret_name
+from yabby.config.setting_keys import KeyPath, SettingKey, fields_of, fold, suggestion
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 
@@ -24,6 +24,11 @@ _WRONG_TYPES = {
     "string": Notice("Input should be a valid string"),
     "list": Notice("Input should be a valid list"),
 }
+
+
+def variables_in(text: str) -> list[str]:
+    """Return the name of each ${NAME} in a setting's text."""
+    return [name for escaped, name in _VARIABLE.findall(text) if not escaped]
 
 
 @dataclass
@@ -62,11 +67,11 @@ class ConfigReader:
         if isinstance(value, dict) and wanted == dict[str, str]:  # these keys are ids, which are kept as they are
             texts = {key.strip(): self._value(each, str, (*path, key)) for key, each in value.items()}
             return {key: each for key, each in texts.items() if each is not None}
-        if not isinstance(value, dict) or not (fields := _fields(wanted, value)):
+        if not isinstance(value, dict) or not (fields := fields_of(wanted, value)):
             return value
         table: dict[str, Any] = {}
         for spelling, inner in value.items():
-            key = _fold(spelling, wanted)
+            key = fold(spelling, wanted)
             where = ".".join((*path, spelling))
             if key in table:
                 raise UsageError(
@@ -74,7 +79,7 @@ class ConfigReader:
                 )
             if key not in fields:
                 problem = Notice("{path}: unknown key {where} is ignored.", path=self.path, where=where)
-                self.warnings.append(Notice.sentences(problem, _suggestion(key, fields, path)))
+                self.warnings.append(Notice.sentences(problem, suggestion(key, fields, path)))
             elif not (_NAME.fullmatch(key) or path == ("skills", "entries")):
                 raise UsageError(
                     Notice(
@@ -91,7 +96,7 @@ class ConfigReader:
         where, is_secret = ".".join(path), path[-1] in SECRET_KEYS
         if path[-2:-1] in (("env",), ("headers",)):
             is_secret = is_secret_name(path[-1])
-        names = [name for escaped, name in _VARIABLE.findall(text) if not escaped]
+        names = variables_in(text)
         if path[0] == "calendars" and path[-1] == "url":  # a feed's address is all that protects it
             is_secret = bool(names)
         if unset := [name for name in names if not self.variable(name)]:
@@ -134,43 +139,6 @@ def _what_is_wrong(error: Mapping[str, Any]) -> str:
     return _WRONG_TYPES[kind] if kind in _WRONG_TYPES and problem in ("type", "parsing") else str(error["msg"])
 
 
-def _is_table(wanted: Any) -> bool:
-    return isinstance(wanted, type) and issubclass(wanted, SettingsTable)
-
-
-def _fold(key: str, wanted: Any) -> str:
-    key = key.strip() if wanted == dict[str, str] else key.strip().lower()
-    return re.sub(r"[- ]", "_", key) if _is_table(wanted) else key
-
-
-def _fields(wanted: Any, given: Any) -> dict[str, Any]:
-    """Return the keys that a table of type `wanted` takes, with their types. A dict takes the `given` keys."""
-    if get_origin(wanted) is dict:
-        return {_fold(key, wanted): get_args(wanted)[1] for key in given}
-    return {name: each.annotation for name, each in wanted.model_fields.items()} if _is_table(wanted) else {}
-
-
-def _all_keys(wanted: Any = Settings, path: str = "") -> Iterator[str]:
-    for key, inner in _fields(wanted, ["name"]).items():
-        key = "NAME" if get_origin(wanted) is dict else key
-        yield path + key
-        yield from _all_keys(inner, f"{path}{key}.")
-
-
-def _suggestion(key: str, siblings: dict[str, Any], path: tuple[str, ...]) -> str:
-    elsewhere = [each for each in _all_keys() if each.rpartition(".")[2] == key]
-    if elsewhere and not difflib.get_close_matches(key, siblings, 1, 0.8):
-        table = elsewhere[0].rpartition(".")[0].replace("agents.NAME", "agents.main")
-        return (
-            Notice("It belongs under [{table}].", table=table)
-            if table
-            else Notice("It belongs at the top, before any [table].")
-        )
-    if near := difflib.get_close_matches(key, siblings, 1):
-        return Notice("Did you mean {name}?", name=".".join((*path, near[0])))
-    return Notice("The keys here are {names}.", names=Notice.joined(", ", siblings))
-
-
 def _toml_hint(text: str, error: str) -> str:
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
@@ -185,27 +153,52 @@ def _toml_hint(text: str, error: str) -> str:
 
 def save_setting(path: Path, key: str, value: str, check: Callable[[str], object], add: bool = False) -> None:
     """Set one key or `add` to its list, if `check` accepts the result. Comments and ${NAME} stay as they are."""
+    steps = SettingKey.named(key).path
+    new = [*written_list(path, steps), value] if add else typed(value)
+    check(text := edited(path, {steps: new}))
+    write_text(path, text)
+
+
+def edited(path: Path, values: Mapping[KeyPath, object]) -> str:
+    """Return the file's text with these values set. None takes a key or a table out. Nothing is saved."""
     import tomlkit
 
-    document = table = _document(path)
-    wanted: Any = Settings
-    steps = key.split(".")
-    for at, step in enumerate(steps):
-        name, fields = _fold(step, wanted), _fields(wanted, [step])
-        if name not in fields or not isinstance(table, MutableMapping):
-            hint = _suggestion(name, fields, tuple(steps[:at])) if fields else ""
-            raise UsageError(Notice.sentences(Notice("There is no setting {key}.", key=key), hint))
-        spelling = next((each for each in table if _fold(each, wanted) == name), name)
-        wanted = fields[name]
-        if at == len(steps) - 1:
-            old = table.get(spelling, [])
-            table[spelling] = [*(old if isinstance(old, list) else [old]), value] if add else _typed(value)
-        else:
-            if spelling not in table:
-                table[spelling] = tomlkit.table(is_super_table=at < len(steps) - 2)
-            table = table[spelling]
-    check(text := tomlkit.dumps(document))
-    write_text(path, text)
+    document = _document(path)
+    for steps, value in values.items():
+        table = document
+        for at in range(1, len(steps)):
+            if (spelling := _spelling_in(table, steps[:at])) not in table:
+                table[spelling] = tomlkit.table(is_super_table=at < len(steps) - 1 and _holds_only_tables(steps[:at]))
+            if not isinstance(table := table[spelling], MutableMapping):
+                raise UsageError(Notice("There is no setting {key}.", key=".".join(steps)))
+        if value is not None:
+            table[_spelling_in(table, steps)] = value
+        elif _spelling_in(table, steps) in table:
+            del table[_spelling_in(table, steps)]
+    return tomlkit.dumps(document)
+
+
+def written_value(path: Path, steps: KeyPath) -> Any:
+    """Return a value or a table as the file has it, with no ${NAME} filled in. None if it is not there."""
+    found = _document(path).unwrap()
+    for at in range(1, len(steps) + 1):
+        found = found.get(_spelling_in(found, steps[:at])) if isinstance(found, dict) else None
+    return found
+
+
+def written_list(path: Path, steps: KeyPath) -> list[object]:
+    found = written_value(path, steps)
+    return found if isinstance(found, list) else [] if found is None else [found]
+
+
+def _spelling_in(table: Iterable[str], steps: KeyPath) -> str:
+    """Return the table's own spelling of the last step."""
+    kind = SettingKey.at(steps[:-1]).kind
+    return next((each for each in table if fold(each, kind) == steps[-1]), steps[-1])
+
+
+def _holds_only_tables(steps: KeyPath) -> bool:
+    return SettingKey.at(steps).has_free_names or steps == ("skills",)
 
 
 def save_table(
@@ -220,7 +213,7 @@ def save_table(
             table[spelling] = tomlkit.table(is_super_table=at < len(keys) - 1)
         table = table[spelling]
     for key, value in fields.items():
-        table[next((each for each in table if _fold(each, SettingsTable) == key), key)] = value
+        table[next((each for each in table if fold(each, SettingsTable) == key), key)] = value
     text = tomlkit.dumps(document)
     if check:
         check(text)
@@ -248,10 +241,10 @@ def _document(path: Path) -> Any:
         ) from None
 
 
-def _typed(value: str) -> object:
+def typed(value: str) -> object:
     """Return the value as a number or a list if it reads as one, or else as the text that it is."""
     try:
-        typed = tomllib.loads(f"value = {value}")["value"]
+        parsed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return value
-    return typed if isinstance(typed, list | str) or str(typed) == value.strip() else value
+    return parsed if isinstance(parsed, list | str) or str(parsed) == value.strip() else value

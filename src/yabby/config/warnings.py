@@ -31,10 +31,15 @@ class ConfigWarnings:
     def all(self) -> list[str]:
         self._config.refresh()
         config = self._config.current
-        found = chain(*(each.config_problems(config) for each in self._checks), _gateway_problems(config))
         problem, path = self._config.problem, self._config.home.config
-        problems = [problem] if problem else [Notice("{path}: {why}", path=path, why=each) for each in found]
+        problems = (
+            [problem] if problem else [Notice("{path}: {why}", path=path, why=each) for each in self.about(config)]
+        )
         return list(map(config.secrets.mask, [*config.warnings, *problems, *self._tools.warnings]))
+
+    def about(self, config: Config) -> list[str]:
+        """Return what the features find wrong with these settings, which need not be those in force."""
+        return [*chain(*(each.config_problems(config) for each in self._checks)), *_gateway_problems(config)]
 
     def new(self) -> list[str]:
         """Return the warnings that the previous call did not find."""

@@ -12,7 +12,14 @@ from yabby.core.values import Value
 
 MIN_SECRET_LENGTH = 8  # anything shorter is a stand-in such as "none", and would match ordinary words
 
+MASK = re.compile(r"\[hidden secret ([\w.-]+)\]")
+"""What stands in a text for a secret, with the secret's name."""
+
 V = TypeVar("V", bound=Value)
+
+
+def mask_of(name: str) -> str:
+    return f"[hidden secret {name}]"
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Secrets:
         for name, value in values:
             if len(value) >= MIN_SECRET_LENGTH:
                 for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
-                    self._masks.setdefault(spelling, f"[hidden secret {name}]")
+                    self._masks.setdefault(spelling, mask_of(name))
         longest_first = sorted(self._masks, key=len, reverse=True)
         self.longest = max(map(len, longest_first), default=0)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")

@@ -50,12 +50,14 @@ def seen_part(version: str, has_start: bool, has_end: bool) -> str:
 class ToolError(Exception):
     """The call failed. The message tells the model what to try next.
 
-    It counts as untrusted unless the tool vouches that it quotes nothing from outside.
+    It counts as untrusted unless the tool vouches that it quotes nothing from outside. `notice` is for the owner.
     """
 
-    def __init__(self, message: str, label: Label = Label.UNTRUSTED, seen: str = "") -> None:
+    def __init__(
+        self, message: str, label: Label = Label.UNTRUSTED, seen: str = "", notice: Notice | None = None
+    ) -> None:
         super().__init__(message)
-        self.label, self.seen = label, seen
+        self.label, self.seen, self.notice = label, seen, notice
 
 
 class CallKey(str):
@@ -142,6 +144,8 @@ class Tool(BaseModel):
     """Whether a result such as "still processing" is about the present, so that waiting and calling again may help."""
     only_affects_files: ClassVar[bool] = False
     """Whether reverting its changes to files takes back all that a call without network has done."""
+    takes_masks: ClassVar[bool] = False
+    """Whether it reads a secret's mask in its arguments as that secret's name. Any other call with one is refused."""
     is_foreign: ClassVar[bool] = False
     """Whether its description and its schema are untrusted text."""
 

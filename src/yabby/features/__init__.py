@@ -14,7 +14,7 @@ FEATURE_NAMES = (
     *("stop", "interruptions", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging"),
     *("history", "waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions"),
     *("browser", "media", "mail", "calendar"),
-    *("settings",),
+    *("settings", "chat_apps"),
     *("install",),
     *("manual",),
     *("learning",),

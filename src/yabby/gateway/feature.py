@@ -11,6 +11,7 @@ from yabby.gateway.inbound.attachments import AttachmentLoader
 from yabby.gateway.inbound.dispatcher import Dispatcher
 from yabby.gateway.inbound.filter import InboundFilter
 from yabby.gateway.inbound.holds import InboxHolds
+from yabby.gateway.inbound.key_messages import KeyMessages
 from yabby.gateway.inbound.runner import InboxRunner
 from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.gateway.settings_follower import SettingsFollower
@@ -23,7 +24,7 @@ GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
         *(InboundFilter, Dispatcher, InboxRunner, InboxHolds, AttachmentLoader, VoiceNotes, ApprovalExpiry),
-        *(RelayTasks, Logins, Feed),
+        *(KeyMessages, RelayTasks, Logins, Feed),
     ],
     session_services=[TurnProgress, StreamingReply],
 )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from yabby.config import routing
 from yabby.config.loader import Config
 from yabby.config.schema import AgentTable
 from yabby.config.source import ConfigSource
@@ -17,7 +18,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.services import Factory, Services
 from yabby.core.skill_profile import SkillAccess
 from yabby.core.text import matches_any
-from yabby.core.tool import Tool
+from yabby.core.tool import SetupTool, Tool
 from yabby.core.values import Section, Task
 from yabby.net import Addresses
 from yabby.runtime.agent import Agent, BackgroundWork, WorkHold
@@ -143,10 +144,13 @@ class AgentFactory:
         return self._services.open_scope(values, without=self._private if self._journal.public else ())
 
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
+        journal = self._journal
         is_subagent, is_job = task and task.role == "child", task and task.role != "child"
+        may_set_up = routing.is_main_owners(self._config.current.settings, journal.agent, journal.key)
         for tool in self._tools.tools:
             is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
-            suits = (tool.public or not self._journal.public) and (tool.for_subagents or not is_subagent)
+            is_denied |= issubclass(tool, SetupTool) and not (may_set_up or tool.name in map(str.lower, table.allow))
+            suits = (tool.public or not journal.public) and (tool.for_subagents or not is_subagent)
             if suits and (tool.for_jobs or not is_job) and matches_any(tool.name, table.allow) and not is_denied:
                 yield tool
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from yabby.core.cards import Card
 from yabby.core.events import Answer, NoteAdded
-from yabby.core.messages import InputSource
+from yabby.core.messages import InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.runtime.loop import Loop
 from yabby.runtime.observer import TurnObserver
@@ -34,6 +34,10 @@ class SessionHooks(TurnObserver):
 
     def before_messages(self, loop: Loop, is_joined: bool) -> Sequence[NoteAdded]:
         """Return notes for the model, to stand before the message that is about to be journalled."""
+        return ()
+
+    def notes_on(self, message: UserInput) -> Sequence[NoteAdded]:
+        """Return notes for the model about what one message holds."""
         return ()
 
     def after_messages(self, loop: Loop, is_joined: bool) -> None:

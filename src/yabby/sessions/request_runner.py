@@ -25,6 +25,7 @@ from yabby.sessions.turn_lock import LeadingTurn, TurnLock
 from yabby.shared.host_process import HostProcess
 from yabby.shared.lent_folders import LentFolders
 from yabby.shared.model_registry import ModelRegistry
+from yabby.shared.pasted_keys import PastedKeys
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 
@@ -48,9 +49,11 @@ class RequestRunner:
     _process: HostProcess
     _store: Store
     _clock: Clock
+    _keys: PastedKeys
 
     async def run(self, request: SessionRequest[T], collector: ResultCollector, source: InputSource) -> T:
         """Raises `StoppedError` if a stop comes while the request waits for its turn."""
+        request = self._without_keys(request, collector, source)
         messages = () if request.command(self._commands) else request.owner_messages()
         if command := None if source.rows else self._command_for(messages):  # the inbox's are commands already
             request, messages = cast(SessionRequest[T], Say(command, stays=request.stays)), ()
@@ -77,6 +80,20 @@ class RequestRunner:
         self._stop.interrupt(ends_processes=False)
         async with self._leading(collector, InputSource(), TurnOptions()):
             pass
+
+    def _without_keys(
+        self, request: SessionRequest[T], collector: ResultCollector, source: InputSource
+    ) -> SessionRequest[T]:
+        """Take the keys out of the owner's words. What comes from the inbox has had its chance to answer a question."""
+        answers = [] if source.rows or request.command(self._commands) else [x.text for x in request.owner_messages()]
+
+        def clean(text: str) -> str:
+            cleaned = self._keys.take_from(text, (self._journal.agent, self._journal.key) if text in answers else None)
+            if notice := cleaned.notice:
+                collector.event(NoticeGiven(text=notice))
+            return cleaned.text
+
+        return request.with_owner_texts(clean)
 
     def _command_for(self, messages: Sequence[UserInput]) -> str | None:
         """Return the command that a lone message stands for. One that comes with a file or a quote is no command."""

@@ -1,8 +1,8 @@
 """`SessionRequest`: what a front end can ask of a session. A request is data, so it can be sent to the gateway."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from yabby.core.errors import UsageError
 from yabby.core.journal.steps import cancel_events
@@ -44,6 +44,10 @@ class SessionRequest(Generic[T]):
         """Return the messages that it brings from the owner, if it is no command."""
         return ()
 
+    def with_owner_texts(self, change: Callable[[str], str]) -> Self:
+        """Return the request with a change made to each text that the owner has written."""
+        return self
+
     async def run(self, *services: Any, **named: Any) -> T:
         """Carry the request out. An override takes the `Turn`, then the services that its annotations name."""
         raise NotImplementedError
@@ -68,6 +72,9 @@ class Say(SessionRequest[None]):
 
     def owner_messages(self) -> Sequence[UserInput]:
         return [UserInput(self.text)]
+
+    def with_owner_texts(self, change: Callable[[str], str]) -> Self:
+        return replace(self, text=change(self.text))
 
     async def run(self, turn: Turn, commands: ChatCommands, lent_folders: LentFolders) -> None:
         try:
@@ -97,6 +104,17 @@ class ReceiveMessages(SessionRequest[None]):
 
     def owner_messages(self) -> Sequence[UserInput]:
         return [each for each in self.messages if each.label is Label.OWNER and not (each.task or each.unattended)]
+
+    def with_owner_texts(self, change: Callable[[str], str]) -> Self:
+        def changed(message: UserInput) -> UserInput:
+            text = change(message.text)
+            notes = [
+                x.model_copy(update={"text": change(x.text)}) if x.label is Label.OWNER else x for x in message.notes
+            ]
+            return replace(message, text=text, notes=tuple(notes))
+
+        own = self.owner_messages()
+        return replace(self, messages=tuple(changed(each) if each in own else each for each in self.messages))
 
     async def run(self, turn: Turn) -> None:
         await turn.receive(self.messages)

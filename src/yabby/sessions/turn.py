@@ -77,6 +77,7 @@ class Turn:
         """Journal the messages, and run until the turn ends."""
         self._halt.require_off()
         notes = [note for hook in self._hooks for note in hook.before_messages(self.loop, self.is_joined)]
+        notes += [note for hook in self._hooks for each in messages for note in hook.notes_on(each)]
         messages = [*messages[:-1], replace(messages[-1], notes=(*messages[-1].notes, *notes))]
         self.loop.receive(messages, self.source, self._model, self.options.folders, self.is_joined)
         for hook in self._hooks:

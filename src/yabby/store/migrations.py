@@ -133,7 +133,11 @@ MIGRATIONS: list[list[str]] = [
     [
         """CREATE TABLE approved_files (
             root TEXT, path BLOB, node TEXT NOT NULL, PRIMARY KEY (root, path)
-        ) WITHOUT ROWID"""
+        ) WITHOUT ROWID""",
+        """CREATE TABLE secret_questions (
+            agent TEXT, session TEXT, purpose TEXT, what TEXT NOT NULL, at REAL NOT NULL,
+            other_messages INTEGER NOT NULL, variable TEXT, PRIMARY KEY (agent, session, purpose)
+        )""",
     ],
 ]
 

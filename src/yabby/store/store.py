@@ -21,6 +21,7 @@ from yabby.store.migrations import MIGRATIONS
 from yabby.store.outbox import Outbox
 from yabby.store.pairings import Pairings
 from yabby.store.policy import Grants, Rules, SecretBindings
+from yabby.store.secret_questions import SecretQuestions
 from yabby.store.spending import Spending
 from yabby.store.timers import Timers
 from yabby.store.transcripts import Transcripts
@@ -35,6 +36,7 @@ class Store:
         self.inbox, self.outbox = Inbox(self.database, clock), Outbox(self.database, clock)
         self.approved_files = ApprovedFiles(self.database)
         self.pairings = Pairings(self.database, clock)
+        self.secret_questions = SecretQuestions(self.database, clock)
         self.timers = Timers(self.database)
         self.spending, self.event_reader = Spending(self.database), EventReader(self.database)
         self.append_listeners: list[Callable[[], None]] = []

@@ -109,6 +109,8 @@ class FakeChannel:
         self.files: dict[str, bytes] = {}
         """The files that can be downloaded, by handle."""
         self.unconfirmed: list[Inbound] = []
+        self.deleted: list[Inbound] = []
+        """The senders' messages that yabby has deleted."""
         self._ids = count(1)
         self._has_new = asyncio.Event()
 
@@ -152,6 +154,9 @@ class FakeChannel:
 
     async def delete(self, chat: Address, sent: str) -> None:
         self.messages.pop(sent, None)
+
+    async def delete_inbound(self, message: Inbound) -> None:
+        self.deleted.append(message)
 
     async def download(self, attachment: Attachment) -> bytes:
         if attachment.handle not in self.files:

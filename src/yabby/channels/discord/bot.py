@@ -11,7 +11,7 @@ from uuid import uuid4
 import discord
 from discord.http import Route
 
-from yabby.channels import Credentials, File, Host, Outbound, Rejected, Rich
+from yabby.channels import Credentials, File, Host, Inbound, Outbound, Rejected, Rich
 from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.common import Json
@@ -102,6 +102,13 @@ class Discord:
     async def delete(self, chat: Address, sent: str) -> None:
         with suppress(NotFound):
             await self._api.call(await self._route("DELETE", chat, sent))
+
+    async def delete_inbound(self, message: Inbound) -> None:
+        """On a server, the bot needs the permission Manage Messages."""
+        if not message.in_group:
+            raise Rejected(Notice("Discord lets a bot delete only its own direct messages."))
+        channel_id = message.thread or message.chat
+        await self._api.call(Route("DELETE", _MESSAGES + "/{id}", channel_id=channel_id, id=message.id))
 
     async def typing(self, chat: Address) -> None:
         channel_id = await self._api.channel_of(chat)

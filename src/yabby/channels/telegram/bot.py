@@ -14,7 +14,17 @@ from telegram import Bot, InputFile, MessageEntity, User, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
-from yabby.channels import Credentials, Host, MarkupRefused, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
+from yabby.channels import (
+    Credentials,
+    Host,
+    Inbound,
+    MarkupRefused,
+    Outbound,
+    OutcomeUnknown,
+    Rejected,
+    RetryLater,
+    Rich,
+)
 from yabby.channels.common import PARSE_ERRORS, Json
 from yabby.channels.splitting import utf16_length
 from yabby.channels.telegram.updates import inbound, parsed
@@ -155,6 +165,11 @@ class Telegram:
     async def delete(self, chat: Address, sent: str) -> None:
         with self._translate_errors(harmless="not found"):
             await self._bot.delete_message(chat.chat, int(sent))
+
+    async def delete_inbound(self, message: Inbound) -> None:
+        """In a group, the bot must be an administrator."""
+        with self._translate_errors(harmless="not found"):
+            await self._bot.delete_message(message.chat, int(message.id.rpartition(":")[2]))
 
     async def typing(self, chat: Address) -> None:
         with self._translate_errors():

@@ -5,7 +5,7 @@ import base64
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 
-from yabby.channels import ChannelError, Credentials, Host, Outbound, Rejected, RetryLater, Rich
+from yabby.channels import ChannelError, Credentials, Host, Inbound, Outbound, Rejected, RetryLater, Rich
 from yabby.channels.whatsapp import markup
 from yabby.channels.whatsapp.process import DISK_IS_FULL, DeviceProcess, running
 from yabby.channels.whatsapp.spool import Spool
@@ -157,6 +157,11 @@ class WhatsApp:
         text = markup.signed(text).rstrip() if self.personal else text
         file = message.file and (str(message.file.path), message.file.name, message.file.kind)
         return str(await self._connected.ask("send", 600 if file else 90, chat=message.to.chat, text=text, file=file))
+
+    async def delete_inbound(self, message: Inbound) -> None:
+        if not self.personal:
+            raise Rejected(Notice("WhatsApp lets an account delete only its own messages."))
+        await self._connected.ask("delete_own", 30, chat=message.chat, message_id=message.id.rpartition(":")[2])
 
     async def typing(self, chat: Address) -> None:
         if not self.personal:  # it would show the owner as typing

@@ -165,6 +165,10 @@ class Device:
         self._sent[sent] = None
         return sent
 
+    def delete_own(self, chat: str, message_id: str) -> None:
+        """Delete for everyone a message that this account has sent, from any of its devices."""
+        self._sent[str(self._client.revoke_message(_jid(chat), self._client.get_me().JID, message_id).ID)] = None
+
     def typing(self, chat: str) -> None:
         state, media = ChatPresence.CHAT_PRESENCE_COMPOSING, ChatPresenceMedia.CHAT_PRESENCE_MEDIA_TEXT
         self._client.send_chat_presence(_jid(chat), state, media)

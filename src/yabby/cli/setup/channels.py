@@ -1,4 +1,4 @@
-"""`yabby channels`: lists the accounts in chat apps, and adds one."""
+"""`yabby channels`: lists, adds and removes the accounts in chat apps."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.extras import MissingError
+from yabby.features.chat_apps.removal import ChatAppRemoval
 from yabby.ui.terminal.command import Json, argument, command, option
 from yabby.ui.terminal.output import out, print_result, table, translated
 from yabby.ui.terminal.prompts import agrees, tell, until_it_works
@@ -90,6 +91,17 @@ def add(
         else Notice("To be answered there, run `yabby gateway`.")
     )
     out(Notice("\n{name} is in {path}. {start}", name=setup.name, path=home.config, start=start))
+
+
+@command("channels remove", "rm")
+def remove(
+    removal: ChatAppRemoval,
+    account: Annotated[str, argument("ACCOUNT", "From `yabby channels list`, or a kind that has only one.")],
+    as_json: Json = False,
+) -> None:
+    """Take an account out of the settings, with its keys. Its conversations are kept."""
+    name = removal.remove(account)
+    print_result(as_json, {"name": name}, Notice("Removed {name}.", name=name))
 
 
 @command("channels manifest", opens_home=False)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
-from yabby.features.calendar.setup import DAYS_TRIED, AccountReport, CalendarSetup
+from yabby.features.calendar.setup import AccountReport, CalendarSetup
 from yabby.ui.terminal.command import Json, argument, command, option
 from yabby.ui.terminal.output import print_result, translated, warn
 
@@ -18,7 +18,7 @@ async def list_calendars(setup: CalendarSetup, as_json: Json = False) -> int:
     """Try each calendar, and say what it holds."""
     reports = await setup.try_all()
     if as_json or reports:
-        print_result(as_json, list(map(_as_json, reports)), Notice.lines(map(_as_text, reports)))
+        print_result(as_json, list(map(_as_json, reports)), Notice.lines(each.in_words for each in reports))
     if not reports:
         warn(Notice("There are no calendars. `yabby calendars add NAME` adds one."))
     return int(any(each.problem for each in reports))
@@ -53,7 +53,7 @@ def remove_calendar(setup: CalendarSetup, name: CalendarName, as_json: Json = Fa
 
 
 def print_added(report: AccountReport, as_json: bool = False) -> None:
-    print_result(as_json, _as_json(report), _as_text(report))
+    print_result(as_json, _as_json(report), report.in_words)
     warn(Notice("Added the calendar {name}.", name=report.name))
     if sum(each.writable for each in report.calendars) > 1:
         template = "To choose where new events go, run: yabby config set calendars.{name}.default TITLE"
@@ -68,21 +68,3 @@ def _ask(question: str) -> str:
 def _as_json(report: AccountReport) -> dict[str, Any]:
     fields = {"name": report.name, "host": report.host, "ready": not report.problem, "reason": report.problem}
     return {**fields, "calendars": list(map(vars, report.calendars))}
-
-
-def _as_text(report: AccountReport) -> str:
-    if report.problem:
-        return Notice("{name}: {why}", name=report.name, why=report.problem)
-    lines = []
-    for each in report.calendars:
-        line = Notice.plural(
-            "{name} ({host}, {access}): {n} event in the next {days} days.",
-            "{name} ({host}, {access}): {n} events in the next {days} days.",
-            each.events,
-            name=each.name,
-            host=report.host,
-            access=Notice("writable") if each.writable else Notice("read-only"),
-            days=DAYS_TRIED,
-        )
-        lines.append(Notice.sentences(line, each.warning))
-    return Notice.lines(lines)

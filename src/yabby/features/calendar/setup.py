@@ -43,6 +43,23 @@ class AccountReport:
     calendars: list[CalendarReport] = field(default_factory=list)
     problem: str | None = None
 
+    @property
+    def in_words(self) -> Notice:
+        if self.problem:
+            return Notice("{name}: {why}", name=self.name, why=self.problem)
+        return Notice.lines(Notice.sentences(self._line(each), each.warning) for each in self.calendars)
+
+    def _line(self, calendar: CalendarReport) -> Notice:
+        return Notice.plural(
+            "{name} ({host}, {access}): {n} event in the next {days} days.",
+            "{name} ({host}, {access}): {n} events in the next {days} days.",
+            calendar.events,
+            name=calendar.name,
+            host=self.host,
+            access=Notice("writable") if calendar.writable else Notice("read-only"),
+            days=DAYS_TRIED,
+        )
+
 
 @dataclass
 class CalendarSetup:
@@ -52,7 +69,7 @@ class CalendarSetup:
 
     async def try_all(self) -> list[AccountReport]:
         config = self._config.current
-        return await asyncio.gather(*(self._try(each, config) for each in accounts_in(config)))
+        return await asyncio.gather(*(self.try_account(each, config) for each in accounts_in(config)))
 
     def new_name(self, name: str) -> str:
         """Return the name as the settings spell it, or raise `UsageError` if a new account cannot have it."""
@@ -106,7 +123,7 @@ class CalendarSetup:
         save = partial(save_table, source.home.config, ("calendars", name), fields)
         trial = loader.load(source.home, {**source.environment, **secrets}, save(check=None))
         trial = replace(trial, saved=trial.saved | secrets)
-        report = await self._try(next(each for each in accounts_in(trial) if each.name == name), trial)
+        report = await self.try_account(next(each for each in accounts_in(trial) if each.name == name), trial)
         if report.problem:
             raise YabbyError(Notice("Nothing was saved. {reason}", reason=report.problem))
         for variable, value in secrets.items():
@@ -115,7 +132,7 @@ class CalendarSetup:
         source.refresh()
         return report
 
-    async def _try(self, account: CalendarAccount, config: Config) -> AccountReport:
+    async def try_account(self, account: CalendarAccount, config: Config) -> AccountReport:
         """Read each of the account's calendars. The account has a problem if none of them can be read."""
         span = TimeSpan(start=(now := self._clock.now()), end=now + timedelta(days=DAYS_TRIED))
         reports, failures = [], []

@@ -26,7 +26,7 @@ from yabby.features.web.response_text import Page
 MAX_DAYS, USUAL_DAYS = 732, 7
 MAX_ATTENDEES, MAX_DELETED = 50, 25
 
-_NOT_SET_UP = Notice("No calendar is set up. The owner runs: yabby calendars add NAME")
+_NOT_SET_UP = Notice("No calendar is set up. The settings tool adds one, as does: yabby calendars add NAME")
 _CAN_BE_CLEARED = ("location", "notes", "repeat")
 _OTHER_NAMES = {"create": "add", "update": "change", "edit": "change", "move": "change", "search": "list"}
 

@@ -97,6 +97,38 @@ class Mailbox:
         except (IMAPClientError, OSError, UnicodeError) as error:
             raise NetError(f"{server.host} failed: {error}") from None
 
+    @contextmanager
+    def _smtp(self) -> Iterator[smtplib.SMTP]:
+        account, server = self._account, self._account.smtp
+        connect = partial(smtplib.SMTP_SSL, context=self._tls()) if server.begins_with_tls else smtplib.SMTP
+        client = connect(server.host, server.port, "localhost", timeout=TIMEOUT_SECONDS)
+        try:
+            client.ehlo()
+            if upgrades := not server.begins_with_tls and client.has_extn("starttls"):
+                client.starttls(context=self._tls())
+                client.ehlo()
+            assert client.sock
+            self._require_encryption(client.sock, server, server.begins_with_tls or upgrades)
+            if client.has_extn("auth"):
+                client.login(account.username, account.password)
+            yield client
+        except smtplib.SMTPAuthenticationError:
+            raise NetError(_refused(server)) from None
+        finally:
+            with suppress(OSError):
+                client.quit()
+            client.close()
+
+    def try_logging_in(self) -> None:
+        """Log in to both servers, and send nothing. Raises `NetError`."""
+        with self._imap("INBOX"):
+            pass
+        try:
+            with self._smtp():
+                pass
+        except (OSError, UnicodeError) as error:
+            raise NetError(f"{self._account.smtp.host} failed: {error}") from None
+
     def folders(self) -> list[str]:
         with self._imap() as client:
             return [str(name) for flags, _, name in client.list_folders() if rb"\Noselect" not in flags]
@@ -149,25 +181,9 @@ class Mailbox:
         """Send a message, and return the recipients whom the server refused while it took the others."""
         account, server, warning = self._account, self._account.smtp, ""
         try:
-            connect = partial(smtplib.SMTP_SSL, context=self._tls()) if server.begins_with_tls else smtplib.SMTP
-            client = connect(server.host, server.port, "localhost", timeout=TIMEOUT_SECONDS)
-            try:
-                client.ehlo()
-                if upgrades := not server.begins_with_tls and client.has_extn("starttls"):
-                    client.starttls(context=self._tls())
-                    client.ehlo()
-                assert client.sock
-                self._require_encryption(client.sock, server, server.begins_with_tls or upgrades)
-                if client.has_extn("auth"):
-                    client.login(account.username, account.password)
+            with self._smtp() as client:
                 warning = " It may have been sent all the same: do not send it again unasked."
                 refused = client.send_message(message, account.address, list(to))
-            finally:
-                with suppress(OSError):
-                    client.quit()
-                client.close()
-        except smtplib.SMTPAuthenticationError:
-            raise NetError(_refused(server)) from None
         except (smtplib.SMTPRecipientsRefused, smtplib.SMTPResponseException) as error:
             raise NetError(f"Nothing was sent: {server.host} refused it: {error}") from None
         except (OSError, UnicodeError) as error:

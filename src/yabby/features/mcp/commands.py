@@ -2,22 +2,26 @@
 
 import asyncio
 import json
+import os
+import sys
 from fnmatch import fnmatchcase
-from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from yabby.config import loader
-from yabby.config.env_file import save_env
-from yabby.config.schema import is_secret_name
+from yabby.config.env_file import read_text, save_env, write_text
+from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import remove_table, save_table
+from yabby.config.toml_file import edited, remove_table, save_table
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import ToolError
+from yabby.features.mcp.server_list import parse_server_list, servers_in, without_secrets
 from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers, absolute_if_path
 from yabby.store.store import Store
+from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.command import Json, argument, command, option
 from yabby.ui.terminal.output import print_result, table, translated, warn
 
@@ -44,50 +48,64 @@ async def list_servers(
 async def add_server(
     servers: McpServers,
     config: ConfigSource,
-    name: ServerName,
-    line: Annotated[list[str], argument("URL | -- COMMAND...", "Its address, or the command that starts it.")],
+    name: Annotated[str, argument("SERVER", "A name for it. Or `mcpServers` JSON: as text, a file, or - for stdin.")],
+    line: Annotated[
+        list[str] | None, argument("[URL | -- COMMAND...]", "Its address, or the command that starts it.")
+    ] = None,
     env: Annotated[
         list[str] | None, option("--env -e", "NAME=VALUE", "A variable for it. NAME alone passes on your own.")
     ] = None,
     headers: Annotated[list[str] | None, option("--header", "'NAME: VALUE'", "Sent with each request.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Try a server, and add it to the settings."""
-    if (name := name.lower()) in config.current.settings.mcp:
-        raise UsageError(
-            Notice("There is a server {name} already. Change it in {path}.", name=name, path=config.home.config)
-        )
+    """Try a server, or each of a list, and add it to the settings."""
+    more = {"env": _pairs(env or [], "="), "headers": _pairs(headers or [], ":")}
     secrets: dict[str, str] = {}
-
-    def parse_pairs(given: list[str], separator: str) -> dict[str, str]:
-        """Return the pairs for config.toml. A secret value is put in `secrets`, and its variable takes its place."""
-        pairs = {}
-        for key, has_value, value in (map(str.strip, each.partition(separator)) for each in given):
-            if is_secret_name(key) and has_value and "${" not in value:
-                scheme = "Bearer " if value.startswith("Bearer ") else ""
-                secrets[variable := f"MCP_{name}_{key}".upper().replace("-", "_")] = value.removeprefix(scheme)
-                value = f"{scheme}${{{variable}}}"
-            pairs[key] = value if has_value else f"${{{key}}}"
-        return pairs
-
-    is_url = len(line) == 1 and line[0].lower().startswith(("http://", "https://"))
-    command, *arguments = map(absolute_if_path, line)
-    fields: dict[str, object] = {"url": line[0]} if is_url else {"command": command, "args": arguments}
-    fields |= {"env": parse_pairs(env or [], "="), "headers": parse_pairs(headers or [], ":")}
-    save = partial(save_table, config.home.config, ("mcp", name), {key: x for key, x in fields.items() if x})
-    config.current = loader.load(config.home, {**config.environment, **secrets}, save(check=None))  # not saved yet
-    if not (report := await _try_server(_named(name, servers), config))["ready"]:
-        raise YabbyError(Notice("Nothing was saved. {reason}", reason=report["reason"]))
+    edits: dict[KeyPath, object] = {}
+    for each, fields in (tables := _tables(name, line or [])).items():
+        if each in config.current.settings.mcp:
+            raise UsageError(
+                Notice("There is a server {name} already. Change it in {path}.", name=each, path=config.home.config)
+            )
+        fields |= {key: {**fields.get(key, {}), **pairs} for key, pairs in more.items() if pairs}
+        edits |= {("mcp", each, key): x for key, x in without_secrets(each, fields, secrets).items() if x or x is False}
+    text = edited(config.home.config, edits)
+    config.current = loader.load(config.home, {**config.environment, **secrets}, text)  # not saved yet
+    reports = await asyncio.gather(*(_try_server(x, config) for x in servers.configured() if x.name in tables))
+    if failed := [each["reason"] for each in reports if not each["ready"]]:
+        raise YabbyError(Notice("Nothing was saved. {reason}", reason=Notice.lines(failed)))
     for variable, value in secrets.items():
         save_env(config.home.env, variable, value)
-    save(config.check)
-    print_result(as_json, report, _as_text(report))
+    config.check(text := edited(config.home.config, edits))
+    write_text(config.home.config, text)
+    print_result(as_json, reports[0] if line and reports else reports, Notice.lines(map(_as_text, reports)))
     warn(
         Notice(
             "Added. Each call asks until you have classed its tool, as with: yabby mcp class {name} look TOOL",
-            name=name,
+            name=next(iter(tables)),
         )
     )
+
+
+def _tables(name: str, line: list[str]) -> dict[str, dict[str, Any]]:
+    """Return the tables of the servers that the arguments of `mcp add` name."""
+    if not line:
+        if not (name == "-" or "{" in name or os.path.isfile(name)):
+            raise UsageError(Notice("Give the server's address, or after -- the command that starts it."))
+        text = (
+            piped_input.text(sys.stdin.buffer.read()) if name == "-" else name if "{" in name else read_text(Path(name))
+        )
+        return servers_in(parse_server_list(text))
+    if len(line) == 1 and line[0].lstrip().startswith("{"):
+        return servers_in(parse_server_list(line[0]), name)
+    is_url = len(line) == 1 and line[0].lower().startswith(("http://", "https://"))
+    command, *arguments = map(absolute_if_path, line)
+    return {name.lower(): {"url": line[0]} if is_url else {"command": command, "args": arguments}}
+
+
+def _pairs(given: list[str], separator: str) -> dict[str, str]:
+    parts = (map(str.strip, each.partition(separator)) for each in given)
+    return {key: value if has_value else f"${{{key}}}" for key, has_value, value in parts}
 
 
 @command("mcp class")

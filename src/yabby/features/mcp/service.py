@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from yabby.config.loader import Config
 from yabby.config.schema import McpTable
 from yabby.config.source import ConfigSource
 from yabby.core.text import matches_any
@@ -56,24 +57,34 @@ class McpServers:
 
     def configured(self, agent: str | None = None) -> list[ConfiguredServer]:
         return [
-            ConfiguredServer(self._connection_to(self._address_of(name, table)), table)
+            ConfiguredServer(self._connection_to(self.address_of(name, self._config.current)), table)
             for name, table in self._config.current.settings.mcp.items()
             if table.enabled and (not agent or matches_any(agent, table.agents))
         ]
 
+    async def try_server(self, name: str, config: Config) -> list[ToolSpec]:
+        """Start a server of settings that need not be in force yet, and return its tools. Raises `ToolError`."""
+        connection = self._new_connection(self.address_of(name, config))
+        try:
+            return await connection.tools(fresh=True)
+        finally:
+            await connection.close()
+
+    def _new_connection(self, address: McpAddress) -> McpConnection:
+        return McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
+
     def _connection_to(self, address: McpAddress) -> McpConnection:
         """Return the connection to a server. If its settings have changed, the old one ends once it has been idle."""
         if not (connection := self._by_name.get(address.name)) or connection.address != address:
-            connection = McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
-            self._by_name[address.name] = connection
+            self._by_name[address.name] = connection = self._new_connection(address)
             self._opened.append(connection)
         return connection
 
-    def _address_of(self, name: str, table: McpTable) -> McpAddress:
+    def address_of(self, name: str, config: Config) -> McpAddress:
         """Return a server's address. Its folder is not the workspace, where npx would run the agent's files."""
-        if table.url:
+        if (table := config.settings.mcp[name]).url:
             return McpAddress(name, url=table.url, headers=table.headers)
-        variables = self._config.current.command_environment
+        variables = config.command_environment
         usual = {key: value for key, value in variables.items() if matches_any(key.lower(), _PASSED_ON)}
         command = table.command or ""
         words = [command] if table.args or os.path.exists(os.path.expanduser(command)) else shlex.split(command)

@@ -15,7 +15,12 @@ from yabby.store.journal import Journal
 
 class McpSource(ExtensionSource):
     def __init__(self, servers: McpServers, config: Config, journal: Journal) -> None:
-        self._servers, self._agent = servers.configured(journal.agent), config.agents[journal.agent]
+        self._all, self._agent_name, self._agent = servers, journal.agent, config.agents[journal.agent]
+
+    @property
+    def _servers(self) -> list[ConfiguredServer]:
+        """The servers as the settings have them now, so that a turn can use one that it has just added."""
+        return self._all.configured(self._agent_name)
 
     def entries(self) -> list[ExtensionEntry]:
         entries = []

@@ -91,7 +91,7 @@ class McpTool(Tool):
         named = [*accounts, *subjects_in(f"{_words(address.name)} {words}")]
         subjects = [*(named or [UNKNOWN]), *([] if accounts else _hinted_subjects(self.server.connection))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
-        template = "nobody has said what this tool of {server} does (`yabby mcp class` does that)"
+        template = "nobody has said what this tool of {server} does (tell the agent, or use `yabby mcp class`)"
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,

@@ -4,6 +4,7 @@ from yabby.core.events import ModelChosen
 from yabby.core.notices import Notice
 from yabby.features.feature import Feature
 from yabby.features.providers.embedded_notice import EmbeddedModelNotice
+from yabby.features.providers.section import ModelSettings
 from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
@@ -26,4 +27,6 @@ async def _model(turn: Turn, argument: str, models: ModelRegistry, agents: Agent
 
 
 MODEL_COMMAND = ChatCommand("model", _model, scans_files=False, survives_stop=True)
-FEATURE = Feature(chat_commands=[MODEL_COMMAND], session_services=[EmbeddedModelNotice])
+FEATURE = Feature(
+    chat_commands=[MODEL_COMMAND], session_services=[EmbeddedModelNotice], private_turn_services=[ModelSettings]
+)

@@ -1,1 +1,1 @@
-"""`yabby secrets`: keys that the agent can use and never see."""
+"""Keys that the agent can use and never sees: asking the owner for one, and keeping it under a name or for a site."""

@@ -35,7 +35,7 @@ class Vault:
         binding, parts = self.bindings.get(name), urlsplit(url)
         if not binding or not self.values.get(name):
             problem = f"no such secret is bound to a site; those that are: {', '.join(self.bindings) or 'none'}"
-            return f"{problem}. The owner adds one with `yabby secrets set`"
+            return f"{problem}. The secrets tool adds one, as does `yabby secrets set`"
         if not any(on_site(parts.netloc, each) for each in binding.sites):
             return f"{name} is only for {', '.join(binding.sites)}"
         if parts.scheme != "https" and not self.addresses.is_listed(parts.hostname or "", parts.port or 80):

@@ -11,6 +11,7 @@ from yabby.core.messages import OWNER
 from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.core.values import Address
+from yabby.features.chat_apps.removal import ChatAppRemoval
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.chat_sender import ChatSender
 from yabby.gateway.delivery.turn_progress import ProgressFollower, TurnProgress
@@ -34,6 +35,7 @@ class OutboxSender(DueWork, ProgressFollower):
     _notifier: Notifier
     _channels: ChannelSupervisor
     _services: Services
+    _removal: ChatAppRemoval
 
     def __post_init__(self) -> None:
         self._outbox, self.tasks, self._is_due = self._store.outbox, Tasks(), False
@@ -57,12 +59,24 @@ class OutboxSender(DueWork, ProgressFollower):
         if self._process.is_closing:
             return
         try:
+            self._leave_removed_accounts()
             self._address_to_the_owner()
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
             for chat in [*self._outbox.backlog(), *left_over]:
                 self._wake(chat)
         except YabbyError as error:
             self._notifier.alert(Notice.of(error))
+
+    def _leave_removed_accounts(self) -> None:
+        """A job or a reminder that was made in a chat app which has been removed goes to the owner's other chat."""
+        for chat in [
+            each for each in self._outbox.backlog() if each.channel and self._removal.was_removed(each.channel)
+        ]:
+            for row in self._outbox.waiting(chat):
+                if chat.private:
+                    self._outbox.set_chat(row.id, OWNER)
+                else:
+                    self._outbox.finish(row.id, Notice("Its chat app has been removed."))
 
     def _address_to_the_owner(self) -> None:
         chats = {each: routing.owner_chat(self._config.current.settings, each) for each in self._outbox.unaddressed()}

@@ -22,18 +22,23 @@ from yabby.gateway.channel_supervisor import AccountConnection
 from yabby.gateway.inbound.attachments import clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
 from yabby.gateway.inbound.holds import InboxHolds
+from yabby.gateway.inbound.key_messages import KeyMessages
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.registry import Sessions
 from yabby.shared.halt import HaltSwitch
 from yabby.shared.host_process import HostProcess
 from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.shared.pasted_keys import CleanedMessage, PastedKeys
 from yabby.store.event_reader import SessionName
 from yabby.store.store import Store
 
 GUEST_MESSAGES_AN_HOUR = 120
 
-_PAIRING = "I talk only to people whom my owner has let in. They can do that with: yabby pairing approve {code}"
+_PAIRING = (
+    "I talk only to people whom my owner has let in. They can do that with /pair {code} in their own chat, or with: "
+    "yabby pairing approve {code}"
+)
 _NOT_HERE = Notice("That works only in the owner's direct chat. Here there are /stop, /help and a plain /new.")
 _TOO_MANY = Notice(
     "That is more than {n} messages in an hour, so I pass over them for a while.", n=GUEST_MESSAGES_AN_HOUR
@@ -47,6 +52,8 @@ class _Admitted:
     chat: Address
     stored: InboxMessage | None = None
     notice: Notice | None = None
+    about_keys: Notice | None = None
+    """What has become of the keys that the message held."""
 
 
 def _author(message: Inbound, is_owner: bool) -> str:
@@ -71,6 +78,8 @@ class InboundFilter:
     _commands: ChatCommands
     _dispatcher: Dispatcher
     _holds: InboxHolds
+    _keys: PastedKeys
+    _key_messages: KeyMessages
     _continues_until: dict[tuple[Address, str], datetime] = field(default_factory=dict)
     """The time until which a sender's next message counts as a mention, as in an album or a long paste."""
 
@@ -112,7 +121,9 @@ class InboundFilter:
                 if each.stored:
                     self._holds.show(each.agent, each.key, (account.name, message.id), each.stored)
             raise
-        for _, each in admitted:
+        for message, each in admitted:
+            if each.about_keys:
+                self._key_messages.follow_up(connection.channel, message, each.agent, each.chat, each.about_keys)
             self._holds.show_waiting(each.agent, each.key)
             self._dispatcher.wake(each.agent, each.key)
 
@@ -155,19 +166,26 @@ class InboundFilter:
             text = f"/{typed.name}"
         elif typed and typed.name in ("approve", "deny"):
             agent, key = self._asker(answer_in(typed.argument)[0], chat, (agent, key))
+        cleaned = self._without_keys(text, message, is_owner, None if public or typed else (agent, key))
         own = [each.model_copy(update={"is_senders": True}) for each in message.attachments]
         stored = InboxMessage(
-            text=text,
+            text=cleaned.text,
             label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
             sender="" if is_own_words and not public else _author(message, is_owner),
-            quoted=message.quoted,
+            quoted=self._keys.hide_in(self._config.current.secrets.mask(message.quoted)),
             attachments=() if typed else (*message.quoted_attachments, *own),
             chat=chat,
             public=public,
             command=bool(typed),
             continues=message.continues,
         )
-        return _Admitted(agent, key, chat, self._config.current.secrets.masked(stored))
+        return _Admitted(agent, key, chat, self._config.current.secrets.masked(stored), about_keys=cleaned.notice)
+
+    def _without_keys(self, text: str, message: Inbound, is_owner: bool, asked: SessionName | None) -> CleanedMessage:
+        """Store the keys that an owner sends or forwards. A guest's are only hidden, so that none can fill .env."""
+        if not is_owner:
+            return CleanedMessage(self._keys.hide_in(text))
+        return self._keys.take_from(text, asked if message.forwarded_from is None else None)
 
     def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
         """Whether a group message mentions the bot, continues one that did, or `cuts_in` with the owner's stop."""

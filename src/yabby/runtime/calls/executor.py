@@ -97,7 +97,10 @@ class ToolExecutor:
                 execution.judged, execution.review = None, ChangeReview()
                 await self.agent.hold.until_released()
         except ToolError as error:
-            execution.error, execution.output = error, Output(str(error), error.label, seen=error.seen)
+            execution.error, execution.output = (
+                error,
+                Output(str(error), error.label, notice=error.notice, seen=error.seen),
+            )
         finally:
             await self.journal.until_writable()
             self._report(execution.review)
@@ -128,11 +131,12 @@ class ToolExecutor:
     async def judge(self, execution: Execution, check: Callable[[Tool, Action], None]) -> JudgedCall:
         """Parse the call and ask the gate, without running it. Raises `ToolError`."""
         agent, call = self.agent, execution.call
-        if mask := agent.secrets.mask_in(call.arguments) or agent.project_secrets.secrets.mask_in(call.arguments):
-            problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
-            raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
         with _tool_faults(call):
             tool = await agent.toolbox.load(call.name, call.arguments)
+            mask = agent.secrets.mask_in(call.arguments) or agent.project_secrets.secrets.mask_in(call.arguments)
+            if mask and not tool.takes_masks:
+                problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
+                raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
             described = self._services(execution, tool).call(tool.action)
             action = await described if inspect.isawaitable(described) else described
         action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)

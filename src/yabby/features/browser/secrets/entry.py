@@ -86,6 +86,6 @@ def advice(element: Element, snapshot: PageSnapshot, vault: Vault) -> str:
         return f"Stored secrets for {element.site}: {', '.join(names)}. For a password, use type with secret=NAME."
     return (
         f"No stored secret can be typed on {element.site}. If you must sign in, do not ask for the password in the "
-        "chat. If the owner knows this as the right site, they can run `yabby secrets set NAME --host "
-        f"{element.site}` (https only), or sign in by hand with `yabby browser login`."
+        "chat. If the owner knows this as the right site, the secrets tool stores one for it, as does `yabby secrets "
+        f"set NAME --host {element.site}` (https only). Or they sign in by hand with `yabby browser login`."
     )

@@ -1,0 +1,83 @@
+"""`McpSettings`: takes `mcpServers` JSON for the `settings` tool, and starts a server before it is saved."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.config.home import Home
+from yabby.config.schema import McpTable
+from yabby.config.sections import SettingsDraft, SettingsSection
+from yabby.config.setting_keys import KeyPath
+from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
+from yabby.core.tool import ToolError
+from yabby.features.mcp.server_list import is_wrapped, parse_server_list, servers_in
+from yabby.features.mcp.service import McpServers
+from yabby.workspace.folder_set import FolderSet
+
+
+@dataclass
+class McpSettings(SettingsSection):
+    _servers: McpServers
+    _home: Home
+
+    def rewrite(self, path: KeyPath, value: object) -> tuple[KeyPath, object]:
+        is_for_servers = len(path) in (1, 2) and path[0].lower() in ("mcp", "mcpservers")
+        if not (is_for_servers or (not path and is_wrapped(value) and len(_keys_of(value)) == 1)):
+            return path, value
+        if isinstance(value, str) and path[1:] and value.lower().startswith(("http://", "https://")):
+            value = {"url": value}
+        value = parse_server_list(value) if isinstance(value, str) else value
+        tables = [value] if path[1:] else list(value.values()) if isinstance(value, dict) else [value]
+        if not is_wrapped(value) and all(
+            isinstance(x, dict) and x.keys() <= McpTable.model_fields.keys() for x in tables
+        ):
+            return ("mcp", *path[1:]), value
+        return ("mcp",), servers_in(value, "".join(path[1:]))
+
+    async def check(self, draft: SettingsDraft) -> list[Notice]:
+        """Warn if the agent can write what the server would run, since it would then have the owner's rights."""
+        config, home = draft.after, self._home
+        lent = map(home.real_path, config.lent)
+        writable = FolderSet([*config.real_workspaces, *lent, home.command_homes, home.commands])
+        warnings = []
+        for name in self._to_try(draft):
+            address = self._servers.address_of(name, config)
+            words = [each.rpartition("=")[2] for each in (*address.command, *address.environment.values())]
+            files = [x for each in words if os.path.isfile(x := Path(os.path.realpath(Path(address.folder, each))))]
+            folder = [Path(os.path.realpath(address.folder))] if address.command else []
+            if path := next(
+                (each for each in (*folder, *files) if writable.overlaps(each) and each != home.root), None
+            ):
+                warnings.append(Notice("the agent can change {path}, and so what that program does", path=path))
+        return warnings
+
+    async def try_out(self, draft: SettingsDraft) -> list[Notice]:
+        lines = []
+        for name in self._to_try(draft):
+            try:
+                tools = await self._servers.try_server(name, draft.after)
+            except ToolError as error:
+                raise YabbyError(Notice.of(error)) from None
+            lines.append(Notice.plural("✓ {name} has {n} tool.", "✓ {name} has {n} tools.", len(tools), name=name))
+        return lines
+
+    def after_saving(self, draft: SettingsDraft) -> str:
+        if not (new := sorted(draft.after.settings.mcp.keys() - draft.before.settings.mcp.keys())):
+            return ""
+        return (
+            f"find_tools with {' or '.join(new)} shows the new tools. Each call to one asks the owner, until its own "
+            f"name, without the server's, is in a list such as mcp.{new[0]}.look, for those that only read."
+        )
+
+    def _to_try(self, draft: SettingsDraft) -> list[str]:
+        """Return the servers that are new, turned on, or reached in another way."""
+        before, after = (
+            {name: self._servers.address_of(name, config) for name, x in config.settings.mcp.items() if x.enabled}
+            for config in (draft.before, draft.after)
+        )
+        return [name for name, address in after.items() if address != before.get(name)]
+
+
+def _keys_of(value: object) -> list[str]:
+    return list(value) if isinstance(value, dict) else []

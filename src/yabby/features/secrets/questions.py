@@ -1,0 +1,61 @@
+"""`SecretAsker`: asks the owner for a key in a message of yabby's own. `PastedKeys` takes the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from yabby.config.gateway_endpoint import Endpoint
+from yabby.config.home import Home
+from yabby.core.notices import Notice
+from yabby.core.text import one_line
+from yabby.core.tool import Output, ToolError
+from yabby.core.values import Action, Effect, Label
+from yabby.store.journal import Journal
+from yabby.store.secret_questions import SecretQuestion
+from yabby.store.store import Store
+
+_ASKED = (
+    "Nothing was changed yet. yabby has asked the owner for {purpose} in a message of its own, with the steps to get "
+    "it. End your turn with one short line. When their answer comes as a hidden secret, make this same call again."
+)
+
+
+class SecretNeeded(Exception):
+    """A call cannot go on until the owner has given a key."""
+
+    def __init__(self, purpose: str, what: Notice, steps: Sequence[str] = ()) -> None:
+        super().__init__(purpose)
+        self.purpose, self.what, self.steps = purpose, what, steps
+
+    @property
+    def action(self) -> Action:
+        """Asking needs no card: the answer goes nowhere until the owner has approved its use."""
+        return Action(effect=Effect.UNDOABLE, verb="ask for", target=one_line(self.what, 200))
+
+
+@dataclass
+class SecretAsker:
+    _journal: Journal
+    _store: Store
+    _home: Home
+
+    def require_the_owner(self) -> None:
+        if (message := self._journal.state.message) and message.unattended:
+            raise ToolError("Not run: yabby's setup is changed only in a conversation with its owner.", Label.OWNER)
+
+    def ask(self, needed: SecretNeeded) -> Output:
+        journal, what = self._journal, Notice.of(one_line(needed.what, 200))
+        questions = self._store.secret_questions
+        if (earlier := questions.open_in(journal.agent, journal.key)) and self._was_asked_in_this_turn():
+            return Output(_ASKED.format(purpose=earlier.purpose), Label.OWNER)  # or an answer could fit either
+        questions.ask(SecretQuestion(journal.agent, journal.key, needed.purpose, what))
+        lines = [
+            Notice("Please send this as your next message: {what}", what=what),
+            *needed.steps,
+            Notice("It is stored on this computer, and the model never sees it. To leave it, answer “cancel”."),
+        ]
+        if gateway := Endpoint.find(self._home):
+            lines.append(Notice("You can also enter it in the web app: {link}", link=f"{gateway.url}/secrets"))
+        return Output(_ASKED.format(purpose=needed.purpose), Label.OWNER, notice=Notice.lines(lines))
+
+    def _was_asked_in_this_turn(self) -> bool:
+        return any(each.action.verb == "ask for" for each in self._journal.state.successful_calls())

@@ -1,0 +1,97 @@
+"""Turns the key and the value of one call into `SettingEdits`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from yabby.config.sections import SecretWanted, SettingEdits
+from yabby.config.setting_keys import KeyPath, SettingKey
+from yabby.config.toml_file import typed, written_list, written_value
+from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
+
+_NEEDS_A_VALUE = "{key} needs a value. To go back to its default, remove it."
+
+
+def setting(path: KeyPath, value: object) -> SettingEdits:
+    """Return the edits that set a key. A table's value sets the keys that it has, and leaves the others alone."""
+    key = SettingKey.at(path)
+    if value is None and not (key.is_table or key.is_secret):
+        raise UsageError(Notice(_NEEDS_A_VALUE, key=key))
+    if value is None:
+        value = {} if key.is_table else SecretWanted()
+    return SettingEdits(_leaves(key, value))
+
+
+def adding(config: Path, path: KeyPath, value: object) -> SettingEdits:
+    """Return the edits that add entries to a list. Anything else is set."""
+    if not (key := SettingKey.at(path)).is_list:
+        return setting(path, value)
+    entries = _entries(config, key)
+    new = [each for each in _as_list(key, value) if str(each) not in map(str, entries)]
+    return SettingEdits({key.path: [*entries, *new]})
+
+
+def removing(config: Path, path: KeyPath, value: object) -> SettingEdits:
+    """Return the edits that take entries out of a list, or a key or a table out of the settings."""
+    if not (key := SettingKey.at(path)).path:
+        raise UsageError(Notice("Name the setting to remove."))
+    if key.has_free_names and isinstance(value, str) and value:
+        key, value = SettingKey.at((*key.path, value)), None
+    if not (key.is_list and value):
+        if written_value(config, key.path) is None:
+            there = Notice.joined(", ", written_value(config, key.path[:-1]) or [Notice("nothing")])
+            raise UsageError(Notice("{key} is not set. Beside it there is: {names}.", key=key, names=there))
+        return SettingEdits({key.path: None})
+    entries, unwanted = _entries(config, key), [str(each).casefold() for each in _as_list(key, value)]
+    if missing := set(unwanted) - {str(each).casefold() for each in entries}:
+        raise UsageError(Notice("{key} has no {entry}, only {names}.", key=key, entry=min(missing), names=entries))
+    return SettingEdits({key.path: [each for each in entries if str(each).casefold() not in unwanted]})
+
+
+def parsed_table(value: object) -> object:
+    """Return a table that a model has written as a string. Any other value is returned as it is."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _leaves(key: SettingKey, value: object) -> Iterator[tuple[KeyPath, object]]:
+    """Yield each key with its value. An empty table is yielded too, so that a feature can complete it."""
+    if value is None or isinstance(value, SecretWanted):
+        yield key.path, value
+    elif key.is_table:
+        if not isinstance(table := parsed_table(value), dict):
+            names = Notice.joined(", ", (each.path[-1] for each in key.children(["NAME"])))
+            raise UsageError(Notice("{key} is a table, with the keys {names}.", key=key, names=names))
+        for name, inner in table.items():
+            steps = [name] if key.kind == dict[str, str] else name.split(".")
+            yield from _leaves(SettingKey.at((*key.path, *steps)), inner)
+        yield from [] if table else [(key.path, {})]
+    elif key.is_list:
+        yield key.path, _as_list(key, value)
+    else:
+        yield key.path, _as_scalar(key, value)
+
+
+def _as_scalar(key: SettingKey, value: object) -> object:
+    if isinstance(value, dict | list):
+        raise UsageError(Notice("{key} takes a single value.", key=key))
+    if not isinstance(value, str) or key.is_secret or not key.table:
+        return value
+    is_a_switch = key.kind in (bool, bool | None) and value.strip().lower() in ("true", "false")
+    return value.strip().lower() == "true" if is_a_switch else typed(value)
+
+
+def _as_list(key: SettingKey, value: object) -> list[object]:
+    given = typed(value) if isinstance(value, str) else value
+    entries = given if isinstance(given, list) else [] if given == "" else [given]
+    if not all(isinstance(each, str | int | float) for each in entries):
+        raise UsageError(Notice("{key} takes a list of texts.", key=key))
+    return entries
+
+
+def _entries(config: Path, key: SettingKey) -> list[object]:
+    return list(key.default) if written_value(config, key.path) is None else written_list(config, key.path)
