@@ -370,3 +370,18 @@ async def test_an_account_without_its_extra_names_the_command_and_starts_once_it
             assert state_of(chat_app)["fault"].endswith("yabby install slack")
         await soon(lambda: state_of(chat_app)["state"] == "connected")
         assert texts(await ask(chat_app, "hi")) == ["OK."]
+
+
+@pytest.mark.parametrize("in_a_group", [False, True])
+async def test_a_pasted_key_is_deleted_where_the_app_allows_and_the_owner_is_told_the_truth(
+    gateway_home, chat_app, in_a_group
+):
+    key, where = "ghp_" + "Example0" * 5, {"group": chat_app.GROUP, "mention": True} if in_a_group else {}
+    said = await chat_app.say(f"Use {key} for GitHub", **where)
+    await settled(chat_app)
+    [told] = [each for each in chat_app.shown() if "PASTED_GITHUB_TOKEN" in each]
+    can_delete = chat_app.kind in ("telegram", "whatsapp") or (chat_app.kind == "discord" and in_a_group)
+    assert chat_app.still_shows(said) != can_delete
+    assert ("I have deleted your message" if can_delete else "please delete it yourself") in told
+    assert ("may have seen it" in told) == in_a_group
+    assert key not in text_of(gateway_home.model.requests[0])

@@ -130,7 +130,7 @@ def rebound(settings: Settings, agent: str, chat: Address) -> Address:
 def is_main_owners(settings: Settings, agent: str, session: str) -> bool:
     """Whether a session is one of the person who runs this yabby. Another agent's owner may be another person."""
     every = accounts(settings).values()
-    people = {(chat.channel.partition(".")[0], chat.chat) for chat in _private_chats(every, MAIN)}
+    people = {(x.kind, owner) for x in every for owner in x.table.owners if x.agent_for(x.address(owner)) == MAIN}
     account, _, place = session.partition(":")
     is_in_a_chat_app = any(each.name == account for each in every)
     return agent == MAIN or not is_in_a_chat_app or (account.partition(".")[0], place.partition(":")[0]) in people

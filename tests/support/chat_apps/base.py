@@ -86,6 +86,10 @@ class ChatApp:
         """
         raise NotImplementedError
 
+    def still_shows(self, said):
+        """Return whether a person's message is still in its chat. Some apps let no bot delete one."""
+        return True
+
     async def deliver_again(self, said):
         raise NotImplementedError
 

@@ -118,6 +118,9 @@ class Discord(HttpChatApp):
         await self.deliver_again(message)
         return message
 
+    def still_shows(self, said):
+        return said["id"] in self.history[said["channel_id"]]
+
     def attach(self, file):
         """Store an attachment. Like Discord, keep only plain letters in its file name, and the rest in its title."""
         self.files[file_id := self.new_id()] = file.data

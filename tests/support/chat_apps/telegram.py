@@ -51,6 +51,9 @@ class Telegram(ChatApp):
             more |= {"document" if file.kind == "file" else file.kind: held, "caption": text}
         return self._server.say(None if file else text, int(sender or self.OWNER), group and int(group), **more)
 
+    def still_shows(self, said):
+        return said["message_id"] in self._server.said
+
     async def deliver_again(self, said):
         self._server.push(message=said)
 

@@ -60,6 +60,7 @@ class WhatsApp(HttpChatApp):
     async def start(self):
         if not find_library("magic"):
             pytest.skip("libmagic is not installed")
+        self._deleted = set()
         await super().start()
         self.linked, self.is_banned, self.echoes, self.is_signed = self.OWNER, False, False, True
         self.typing, self.connections, self.raw, self.refusal = [], 0, [], None
@@ -168,6 +169,9 @@ class WhatsApp(HttpChatApp):
             return web.json_response({"Error": error})
         to, [(kind, facts)] = body["to"], body["message"].items()
         chat = to["User"] if to["Server"] == "s.whatsapp.net" else f"{to['User']}@{to['Server']}"
+        if kind == "protocolMessage" and facts["type"] == "REVOKE" and facts["key"]["fromMe"]:
+            self._deleted.add(facts["key"]["ID"])
+            return web.json_response({"SendResponse": {"ID": f"3EB0{next(self._ids)}"}})
         self.messages[sent := f"3EB0{next(self._ids)}"] = self._shown(chat, kind, facts)
         self.raw.append((sent, body["message"]))
         if self.echoes:
@@ -208,6 +212,9 @@ class WhatsApp(HttpChatApp):
         text, sender = f"@yabby {text}" if mention else text, sender or self.OWNER
         message = {"extendedTextMessage": {"text": text, "contextInfo": context}} if context else {"conversation": text}
         return self.deliver(self.with_file(file, text) if file else message, sender, group or sender)
+
+    def still_shows(self, said):
+        return said["Info"]["ID"] not in self._deleted
 
     def with_file(self, file, caption=""):
         kind, facts = {

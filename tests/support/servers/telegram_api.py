@@ -39,6 +39,8 @@ class FakeBotApi(LoopbackServer):
         self.faults = defaultdict(list)
         """Maps a method to faults for its next calls: a response, HANG, LOST, or None for no fault."""
         self.updates = []
+        self.said = {}
+        """The messages of people that the chats show now, by id."""
         self._ids, self._changed, self._closed = itertools.count(100), threading.Condition(), threading.Event()
         super().__init__()
 
@@ -50,6 +52,7 @@ class FakeBotApi(LoopbackServer):
         chat = {"id": group, "type": "supergroup", "title": "Club"} if group else {"id": sender, "type": "private"}
         person = {"id": sender, "is_bot": False, "first_name": "Sam"}
         message = {"message_id": next(self._ids), "date": 1, "chat": chat, "from": person, "text": text, **more}
+        self.said[message["message_id"]] = message
         self.push(message=message)
         return message
 
@@ -110,7 +113,8 @@ class FakeBotApi(LoopbackServer):
             for each in json.loads(fields["commands"]):
                 need(re.fullmatch(r"[a-z0-9_]{1,32}", each["command"]) and each["description"], "BOT_COMMAND_INVALID")
         if method == "deleteMessage":
-            need(self.messages.pop(int(fields["message_id"]), None), "message to delete not found")
+            shown = self.said if (number := int(fields["message_id"])) in self.said else self.messages
+            need(shown.pop(number, None), "message to delete not found")
         if method == "editMessageReplyMarkup":
             self.messages[int(fields["message_id"])]["buttons"] = []
         if method not in ("sendMessage", "editMessageText", *_FILE_METHODS):

@@ -81,7 +81,7 @@ def without_secrets(name: str, table: dict[str, Any], secrets: dict[str, str]) -
 
 
 def _holds_tables(value: object) -> bool:
-    return isinstance(value, dict) and bool(value) and all(isinstance(each, dict) for each in value.values())
+    return isinstance(value, dict) and bool(value) and all(isinstance(each, dict) and each for each in value.values())
 
 
 def _table_name(name: str) -> str:

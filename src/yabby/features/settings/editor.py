@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
 from yabby.config import loader
@@ -61,6 +62,7 @@ class SettingsEditor:
         config = self._source.home.config
         if kind == "remove":
             return build.removing(config, path, value)
+        self._require_no_misspelled_agent(path)
         value = build.parsed_table(value)
         for section in self.sections:
             path, value = section.rewrite(path, value)
@@ -70,6 +72,14 @@ class SettingsEditor:
         for section in self.sections:
             section.complete(edits)
         return edits
+
+    def _require_no_misspelled_agent(self, path: KeyPath) -> None:
+        """A key under an unknown name would make a new agent."""
+        agents = self._source.current.agents
+        if len(path) > 2 and path[0].lower() == "agents" and path[1].lower() not in agents:
+            near = [Notice("Did you mean {name}?", name=each) for each in get_close_matches(path[1], agents, 1, 0.4)]
+            problem = Notice("There is no agent {name}. To add one, set agents.{name} to an object.", name=path[1])
+            raise UsageError(Notice.sentences(problem, *near))
 
     def _load(self, text: str, edits: SettingEdits, new_secrets: Mapping[str, str]) -> Config:
         source = self._source

@@ -45,7 +45,7 @@ _FORMS = {
 _ANY_FORM = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()), re.A)
 
 # What stands between a label and its value, as in `"token": "…`, `--token …`, `token is …` and `密钥是：…`.
-_LINK = r"""["'`]?[ \t]{0,3}(?:is|是|[为為])?[ \t]{0,3}[:=：]?\s{0,3}["'`“「]?(?:Bearer |Basic )?"""
+_LINK = r"""(?:",|["'`])?[ \t]{0,3}(?:is|是|[为為])?[ \t]{0,3}[:=：]?\s{0,3}["'`“「]?(?:Bearer |Basic )?"""
 _LABELLED = re.compile(
     r"(?P<label>(?:api|access|app|auth|secret|encrypt|licen[cs]e|private|subscription|my|the|its|new)[ _-]?key"
     r"|(?-i:_KEY|_PAT)|token|secret|authorization|bearer|[密秘][钥鑰]|金[钥鑰]|令牌|[权權]杖)"
@@ -69,7 +69,8 @@ _PASSWORD_IN_AN_ADDRESS = re.compile(r"\w://[\w.%+-]{0,100}:(?P<value>[^\s/@\"']
 _PLACEHOLDER = re.compile(
     r"x{6}|\*{3}|\.{3}|^<.*>$|^\$\{.*\}$|(?:^|[_ -])(?:your|insert|replace|placeholder|here)(?:[_ -]|$)|你的|您的", re.I
 )
-_NOT_RANDOM = re.compile(r"^0x|^[./~]|\.[a-z]{2,4}$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$")
+_NOT_RANDOM = re.compile(r"^0x|^[./~]|\.[a-z]{2,4}$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|^(?:[A-Z]?[a-z]{2,}+[_.-]?)++\d*$")
+"""An address on a blockchain, a path, or a name in code."""
 _SHORTEST_LONE_KEY = 24
 
 
