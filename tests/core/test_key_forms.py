@@ -61,6 +61,7 @@ def test_a_key_is_found_whole(sentence, key, kind):
         f"{HEX}12345678",
         "1Z999AA10123456784",
         "api_key = os.environ.get('OPENAI_API_KEY')",
+        "smtp.login('sam@example.org', password=self.mail_password)",
         "const token = getAccessTokenFromCache2(user)",
         '{"API_KEY": "YOUR_API_KEY_HERE", "TOKEN": "<paste it>", "SECRET": "${MY_SECRET_2024_VALUE}"}',
         "OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",

@@ -7,42 +7,45 @@ from itertools import pairwise
 
 from yabby.core.secrets import MASK
 
-_START = r"(?<![A-Za-z0-9_-])"
 _FORMS = {
     "PRIVATE_KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s:,]|\\[rn]|-(?!----)){40,20000}"
     r"(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?",
-    "TELEGRAM_TOKEN": r"(?<!\d)\d{6,12}:AA[\w-]{28,}",
-    "DISCORD_TOKEN": rf"{_START}[MNO][\w-]{{22,27}}\.[\w-]{{6}}\.[\w-]{{27,}}",
-    "SLACK_APP_TOKEN": rf"{_START}xapp-[\w-]{{20,}}",
-    "SLACK_TOKEN": rf"{_START}xox[abeprs]-[\w-]{{20,}}",
-    "ANTHROPIC_KEY": rf"{_START}sk-ant-[\w-]{{20,}}",
-    "OPENROUTER_KEY": rf"{_START}sk-or-[\w-]{{20,}}",
-    "OPENAI_KEY": rf"{_START}sk-(?:proj|svcacct|admin)-[\w-]{{20,}}",
+    "TELEGRAM_TOKEN": r"\d{6,12}:AA[\w-]{28,}",
+    "DISCORD_TOKEN": r"[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}",
+    "SLACK_APP_TOKEN": r"xapp-[\w-]{20,}",
+    "SLACK_TOKEN": r"xox[abeprs]-[\w-]{20,}",
+    "ANTHROPIC_KEY": r"sk-ant-[\w-]{20,}",
+    "OPENROUTER_KEY": r"sk-or-[\w-]{20,}",
+    "OPENAI_KEY": r"sk-(?:proj|svcacct|admin)-[\w-]{20,}",
     # Also DeepSeek, Moonshot and Qwen. The long run tells a key from words with hyphens.
-    "API_KEY": rf"{_START}sk-(?=[\w-]{{0,60}}?[A-Za-z0-9]{{16}})[\w-]{{20,}}",
-    "GOOGLE_KEY": rf"{_START}(?:AIza[\w-]{{30,}}|GOCSPX-[\w-]{{20,}}|ya29\.[\w.-]{{30,}}[\w-])",
-    "GROQ_KEY": rf"{_START}gsk_[A-Za-z0-9]{{30,}}",
-    "XAI_KEY": rf"{_START}xai-[A-Za-z0-9]{{30,}}",
-    "GLM_KEY": rf"{_START}[0-9a-f]{{32}}\.[A-Za-z0-9]{{16}}(?![\w.])",
-    "PERPLEXITY_KEY": rf"{_START}pplx-[A-Za-z0-9]{{30,}}",
-    "TAVILY_KEY": rf"{_START}tvly-[\w-]{{20,}}",
-    "BRAVE_KEY": rf"{_START}BSA(?=[\w-]{{0,28}}[a-z])[\w-]{{24,28}}(?![\w-])",
-    "HUGGING_FACE_TOKEN": rf"{_START}hf_[A-Za-z0-9]{{30,}}",
-    "GITHUB_TOKEN": rf"{_START}(?:gh[opsru]_[A-Za-z0-9]{{30,}}|github_pat_\w{{30,}})",
-    "GITLAB_TOKEN": rf"{_START}glpat-[\w.-]{{19,}}[\w-]",
-    "NOTION_TOKEN": rf"{_START}(?:ntn|secret)_[A-Za-z0-9]{{36,}}",
-    "LINEAR_KEY": rf"{_START}lin_api_[A-Za-z0-9]{{30,}}",
-    "STRIPE_KEY": rf"{_START}[rs]k_(?:live|test)_[A-Za-z0-9]{{20,}}",
-    "SENDGRID_KEY": rf"{_START}SG\.[\w-]{{20,24}}\.[\w-]{{40,}}",
-    "NPM_TOKEN": rf"{_START}npm_[A-Za-z0-9]{{36,}}",
-    "PYPI_TOKEN": rf"{_START}pypi-AgE[\w-]{{40,}}",
-    "WEB_TOKEN": rf"{_START}eyJ[\w-]{{8,}}\.eyJ[\w-]{{8,}}\.[\w-]{{16,}}",
+    "API_KEY": r"sk-(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{20,}",
+    "GOOGLE_KEY": r"(?:AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{30,}[\w-])",
+    "GROQ_KEY": r"gsk_[A-Za-z0-9]{30,}",
+    "XAI_KEY": r"xai-[A-Za-z0-9]{30,}",
+    "GLM_KEY": r"[0-9a-f]{32}\.[A-Za-z0-9]{16}(?![\w.])",
+    "PERPLEXITY_KEY": r"pplx-[A-Za-z0-9]{30,}",
+    "TAVILY_KEY": r"tvly-[\w-]{20,}",
+    "BRAVE_KEY": r"BSA(?=[\w-]{0,28}[a-z])[\w-]{24,28}(?![\w-])",
+    "HUGGING_FACE_TOKEN": r"hf_[A-Za-z0-9]{30,}",
+    "GITHUB_TOKEN": r"(?:gh[opsru]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
+    "GITLAB_TOKEN": r"glpat-[\w.-]{19,}[\w-]",
+    "NOTION_TOKEN": r"(?:ntn|secret)_[A-Za-z0-9]{36,}",
+    "LINEAR_KEY": r"lin_api_[A-Za-z0-9]{30,}",
+    "STRIPE_KEY": r"[rs]k_(?:live|test)_[A-Za-z0-9]{20,}",
+    "SENDGRID_KEY": r"SG\.[\w-]{20,24}\.[\w-]{40,}",
+    "NPM_TOKEN": r"npm_[A-Za-z0-9]{36,}",
+    "PYPI_TOKEN": r"pypi-AgE[\w-]{40,}",
+    "WEB_TOKEN": r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}",
     # Whoever has a calendar's private address can read the calendar.
     "CALENDAR_SECRET": r"(?:https|webcal)://(?:calendar\.google\.com/calendar/ical/[^/\s]{1,200}/private-\w+/\w+\.ics"
     r"|p\d+-cal\w+\.icloud\.com(?:\.cn)?/published/\d/[\w-]+"
     r"|outlook\.(?:live|office|office365)\.com/owa/calendar/[\w@.%/-]{1,300}\.ics)",
 }
-_ANY_FORM = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()), re.A)
+_ANY_FORM = re.compile(
+    # A key starts a word, or follows the "bot" of Telegram's addresses, or a line end that is written as in JSON.
+    r"(?:(?<![\w-])|(?<=/bot)|(?<=\\n))(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()) + ")",
+    re.A,
+)
 
 # What stands between a label and its value, as in `"token": "…`, `--token …`, `token is …` and `密钥是：…`.
 _LINK = r"""(?:",|["'`])?[ \t]{0,3}(?:is|是|[为為])?[ \t]{0,3}[:=：]?\s{0,3}["'`“「]?(?:Bearer |Basic )?"""
@@ -71,6 +74,7 @@ _PLACEHOLDER = re.compile(
 )
 _NOT_RANDOM = re.compile(r"^0x|^[./~]|\.[a-z]{2,4}$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|^(?:[A-Z]?[a-z]{2,}+[_.-]?)++\d*$")
 """An address on a blockchain, a path, or a name in code."""
+_CODE = re.compile(r"[A-Za-z]*[_.(\[][A-Za-z_.()\[\]]*")
 _SHORTEST_LONE_KEY = 24
 
 
@@ -142,7 +146,11 @@ def _labelled(text: str) -> Iterator[tuple[str, str]]:
     for each in _LABELLED_PASSWORD.finditer(text) if _AN_ACCOUNT.search(text) else ():
         if grouped := app_passwords_in(text[each.start("value") :][:20]):
             yield "PASSWORD", grouped[0]
-        elif len(value := without_punctuation(each["value"])) >= 8 and could_be_a_password(value):
+        elif (
+            len(value := without_punctuation(each["value"])) >= 8
+            and could_be_a_password(value)
+            and not _CODE.fullmatch(value)
+        ):
             yield "PASSWORD", value
 
 
