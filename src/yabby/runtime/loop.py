@@ -47,6 +47,7 @@ from yabby.runtime.calls.model_calls import run_model_call
 from yabby.runtime.compactor import Compactor
 from yabby.runtime.model_attempt import ModelAttempt
 from yabby.runtime.observer import TurnObserver
+from yabby.runtime.prompt_notes import PromptNotes
 from yabby.runtime.prompt_updates import prompt_updates
 from yabby.runtime.reply_budget import ReplyBudget
 from yabby.runtime.second_looks import instructions
@@ -156,15 +157,21 @@ class Loop:
                     await run_model_call(self._tools, self._unmasked.get(run.call.id, run.call), run)
 
     async def _prepare_or_ask(self, step: AskModel) -> None:
-        """Recall notes, compact, or ask the model. The first two change the journal, and so the next step."""
+        """Add notes, compact, or ask the model. The first two change the journal, and so the next step."""
         state = self._journal.state
         if self.agent.memory and state.message is not self._recalled_for and state.message_at > state.asked_at:
             self._recalled_for = state.message
             recalled = await memory_steps.recall(self.agent.memory, self._journal)
             if recalled := [*recalled, *await suggestions.suggest(self.agent.toolbox.extensions, self._journal)]:
                 self.append(*recalled)
+        elif notes := self._untold_notes(step.model):
+            self.append(*notes)
         elif not await self.compactor.before(step.model, self._request(step.model)):
             await (self._ask_unattended() if state.turn.unattended else self._ask(step))
+
+    def _untold_notes(self, model: str) -> list[Event]:
+        label = self._request(model).label
+        return [note for source in self.agent.services.all(PromptNotes) for note in source.untold(label)]
 
     def _request(self, model: str) -> Request:
         """Return the request that `model` gets if asked now. It is rendered once for each state of the journal."""

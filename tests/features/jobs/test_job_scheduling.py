@@ -32,7 +32,7 @@ async def test_a_job_made_in_a_chat_runs_at_noon_in_a_fresh_conversation(idle_ga
     assert await idle_gateway.run_for(1) == ["Otters?"]
     assert await idle_gateway.run_for(DAY) == ["Seals?"]
     assert "WALRUS" not in idle_gateway.prompt()
-    assert "Otters" not in idle_gateway.prompt()
+    assert len(idle_gateway.model.requests[-1].messages) == 1
     assert "scheduled job" in idle_gateway.prompt()
 
 

@@ -4,6 +4,7 @@ from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.feature import Feature
 from yabby.features.jobs.agent_jobs import AgentJobs
+from yabby.features.jobs.earlier_reports import EarlierReports
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.kinds import find_job_kinds
 from yabby.features.jobs.model import JobState
@@ -40,5 +41,5 @@ FEATURE = Feature(
     requests=[RunJob],
     services=[JobStore, JobKinds, JobService, JobRuns, RunReporter, Scheduler, *find_job_kinds()],
     session_services=[JobSessionHooks, SessionReminders],
-    turn_services=[AgentJobs],
+    turn_services=[AgentJobs, EarlierReports],
 )

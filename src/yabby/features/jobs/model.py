@@ -98,6 +98,8 @@ class RunReport(Value):
     label: Label = Label.OWNER
     late: bool = False
     said: Translatable = ""
+    sent: Text = ""
+    """What the run sent with the `message` tool."""
     held_back: bool = False
     """Whether `said` was not sent, because a recent heartbeat had said exactly the same."""
     did: tuple[Translatable, ...] = ()

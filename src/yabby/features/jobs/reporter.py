@@ -83,6 +83,7 @@ class RunReporter(ReportChats):
             label=summary.label,
             late=run.report.late,
             said=("\n\n".join(words for _, words in summary.words) or output)[:MAX_KEPT_CHARACTERS],
+            sent="\n\n".join(summary.sent)[:MAX_KEPT_CHARACTERS],
             held_back=held_back,
             did=tuple(summary.did[-10:]),
             has_acted=summary.has_acted,

@@ -24,6 +24,7 @@ from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT
 from yabby.core.values import Effect, Label, ReplyFile, Task
 from yabby.features.jobs.model import RunStatus
+from yabby.runtime.tools.toolbox import unwrapped
 
 
 @dataclass
@@ -38,6 +39,10 @@ class RunSummary:
     """The script's output."""
     words: list[tuple[int, str]] = field(default_factory=list)
     files: list[tuple[int, ReplyFile]] = field(default_factory=list)
+    sent: list[str] = field(default_factory=list)
+    """The texts that the run has sent with the `message` tool."""
+    unsent: dict[str, str] = field(default_factory=dict)
+    """The text of each `message` call that has not ended well, by the call's id."""
     last_reply_seq: int = 0
     notices: list[tuple[int, Notice]] = field(default_factory=list)
     job_changes: set[str] = field(default_factory=set)
@@ -77,7 +82,14 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
         case ToolStarted() if not is_script:
             summary.did.append(one_line(str(event.action), 100))
             summary.has_acted |= event.action.effect is not Effect.LOOK
-        case ModelReplied() if not event.calls:
+        case ToolFinished(outcome=Outcome.OK) if event.call_id in summary.unsent:
+            summary.sent.append(summary.unsent.pop(event.call_id))
+        case ModelReplied() if event.calls:
+            for call in event.calls:
+                name, arguments = unwrapped(call)
+                if name == "message" and (text := arguments.get("text")):
+                    summary.unsent[call.id] = str(text)
+        case ModelReplied():
             summary.last_reply_seq = seq
             if words := reportable_text(event.text_without_media):
                 summary.words.append((seq, words))

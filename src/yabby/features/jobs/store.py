@@ -101,6 +101,11 @@ class JobStore:
         query += " AND NOT instr(payload, ?) ORDER BY id DESC LIMIT 100"
         return list(map(_run, self._rows(query, job, since.timestamp(), '"held_back":true')))
 
+    def runs_during(self, agent: str, start: datetime, end: datetime) -> list[JobRun]:
+        """Return an agent's runs from that time, oldest first."""
+        query = f"{_RUN} WHERE agent = ? AND at >= ? AND at < ? ORDER BY id"
+        return list(map(_run, self._rows(query, agent, start.timestamp(), end.timestamp())))
+
     def first_since(self, job: str, since: datetime) -> datetime | None:
         """Return the slot of the job's oldest run from that time on."""
         return _time(self._rows("SELECT min(slot) FROM runs WHERE job = ? AND slot >= ?", job, since.timestamp())[0][0])

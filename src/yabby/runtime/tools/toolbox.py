@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from yabby.core.text import compact_json, fix_surrogates, one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Effect, Label, Recovery, ToolSpec
+from yabby.core.values import Action, Call, Effect, Label, Recovery, ToolSpec
 from yabby.runtime.tools.extensions import Extensions
 
 CALL_TOOL = ToolSpec(
@@ -107,6 +107,14 @@ def _within(lines: list[str], budget: int) -> str:
         kept.append(line if fits else f"{line[:80]}… [No room for this one. Look it up by itself.]")
         budget -= len(kept[-1].encode())
     return "\n".join(kept)
+
+
+def unwrapped(call: Call) -> tuple[str, dict[str, Any]]:
+    """Return the tool and the arguments that a journalled call names. Arguments that cannot be read count as none."""
+    try:
+        return _unwrap(call.name, call.arguments)
+    except ToolError:
+        return call.name, {}
 
 
 def _unwrap(name: str, arguments: str) -> tuple[str, dict[str, Any]]:

@@ -1,0 +1,14 @@
+"""`PromptNotes`: lets a feature tell the model something just before it is asked."""
+
+from collections.abc import Sequence
+
+from yabby.core.events import NoteAdded
+from yabby.core.values import Label
+
+
+class PromptNotes:
+    """The base of a turn service whose notes depend on what the prompt already holds."""
+
+    def untold(self, context: Label) -> Sequence[NoteAdded]:
+        """Return the notes for a prompt with this label. Leave out those in the journal, or the turn cannot go on."""
+        raise NotImplementedError
