@@ -209,6 +209,8 @@ class AgentTable(SettingsTable):
     """The heartbeat's model. By default the agent's."""
     reflection: Annotated[str, BeforeValidator(_switch("03:00")), AfterValidator(_time_of_day)] = "03:00"
     """The time of day at which it writes its diary and tends MEMORY.md, or "off"."""
+    learning: bool = True
+    """Whether the reflection may propose skills, and offer to archive unused skills and tools."""
     child_model: str | None = None
     """The sub-agents' model. By default their parent's."""
     max_children: int = Field(default=8, gt=0)

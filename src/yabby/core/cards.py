@@ -13,6 +13,7 @@ from yabby.core.text import one_line
 from yabby.core.values import Action
 
 EXPIRES_AFTER = timedelta(hours=24)
+OFFER_EXPIRES_AFTER = timedelta(days=14)
 NOBODY_ANSWERED = Notice("Nobody answered its question in time.")
 
 
@@ -34,6 +35,8 @@ class Card:
     number: int
     """What the owner calls it by when several are open."""
     call_count: int = 1
+    is_offer: bool = False
+    """Whether it came unasked, and may be days old. Only an answer that names it counts, never a bare yes."""
 
     def is_called(self, name: str) -> bool:
         return name.removeprefix("#") in (self.id, str(self.number))
@@ -55,6 +58,8 @@ class Card:
         )
         grant = Notice("For this task, or always, you would allow: {grant}.", grant=self.grant)
         how = Notice("Answer yes or no. If several wait, add this one's number: {number}.", number=self.number)
+        if self.is_offer:
+            how = Notice("Answer “{number} yes” or “{number} no”. Nothing changes until then.", number=self.number)
         return Notice.lines([card, *([grant] if self.grant else []), how])
 
 
@@ -122,6 +127,10 @@ def held_work_card(held: WorkHeld, agent: str = "", session: str = "") -> Card:
     )
 
 
+def expiry_of(hold: Hold) -> datetime | None:
+    return None if hold.on_disk else hold.at + (OFFER_EXPIRES_AFTER if hold.is_offer else EXPIRES_AFTER)
+
+
 def hold_card(hold: Hold, details: str) -> Card:
     return Card(
         id=hold.id,
@@ -138,6 +147,7 @@ def hold_card(hold: Hold, details: str) -> Card:
         reason=hold.reason,
         answers=(Answer.ONCE, Answer.NO),
         grant="",
-        expires=None if hold.on_disk else hold.at + EXPIRES_AFTER,
+        expires=expiry_of(hold),
         number=_number_from(hold.id),
+        is_offer=hold.is_offer,
     )

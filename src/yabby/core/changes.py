@@ -13,6 +13,8 @@ from yabby.core.text_file import decode
 MAX_DEPTH = 100
 """The depth at which a folder is no longer scanned, and counts as one unkept node."""
 MAX_DIFF_BYTES = 500_000
+SKILL_OFFER, ARCHIVE_OFFER = "skill-", "archive-"
+"""The start of the id of a hold that proposes a skill, and of one that offers to archive what is unused."""
 _MAX_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
 
 
@@ -102,6 +104,7 @@ class Hold:
     """Changes that wait for the owner's approval.
 
     They were reverted, unless the owner may have made them. Then they stay `on_disk`, and are not used meanwhile.
+    An offer's changes have never been made.
     """
 
     id: str
@@ -111,6 +114,11 @@ class Hold:
     on_disk: bool
     at: datetime
     changes: tuple[Change, ...]
+
+    @property
+    def is_offer(self) -> bool:
+        """Whether yabby proposes it unasked. No work waits for the answer."""
+        return self.id.startswith((SKILL_OFFER, ARCHIVE_OFFER))
 
 
 def digest(data: bytes) -> str:

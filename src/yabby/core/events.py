@@ -38,6 +38,8 @@ from yabby.core.values import (
 
 SUBAGENT_PREFIX = "child:"
 """The start of a sub-agent's session key."""
+REFLECTION_PURPOSES = ("reflection", "skill_draft")
+"""The purposes of the model calls that the reflection makes. They count as its job's unattended work."""
 
 
 class Status(StrEnum):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from yabby.core.events import ModelConsulted
+from yabby.core.events import REFLECTION_PURPOSES, ModelConsulted
 from yabby.core.journal.retries import MAX_FAILING_SECONDS
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request, side_request
@@ -105,5 +105,5 @@ class SideCalls:
         """Return a budget outside a turn. Reflection counts toward the daily cap, unless the owner began it past it."""
         if self._spent == Usage():
             self._began_under_cap = not self._agent.paused_until()
-        unattended = purpose == "reflection" and self._began_under_cap
+        unattended = purpose in REFLECTION_PURPOSES and self._began_under_cap
         return ReplyBudget(self._agent, lambda: self._spent, unattended=unattended)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card, call_card, held_work_card
+from yabby.core.changes import Hold
 from yabby.core.events import ApprovalRequested, WorkHeld
 from yabby.core.protocols import Clock
+from yabby.shared.offers import Offers
 from yabby.shared.workspaces import Workspaces
 from yabby.store.event_reader import SessionName
 from yabby.store.snapshots.store import Snapshots
@@ -19,6 +21,7 @@ class OpenApprovals:
     _snapshots: Snapshots
     _workspaces: Workspaces
     _clock: Clock
+    _offers: Offers
 
     def all(self, only: SessionName | None = None) -> list[Card]:
         """Return the cards of calls and of work on hold, then those of held changes, for all sessions or `only` one."""
@@ -26,9 +29,18 @@ class OpenApprovals:
         holds = [each for each in self._snapshots.holds() if only in (None, (each.agent, each.session))]
         cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.state.approvals]
         cards += [held_work_card(each.state.held, each.agent, each.key) for each in journals if each.state.held]
-        cards += [self._workspaces.tracker(each.agent, each.session).card(each) for each in holds]
+        cards += map(self._card_of, holds)
         mask = self._config.current.secrets.mask
         return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self._clock.now()]
+
+    def offers(self, agent: str) -> list[Card]:
+        """Return the cards that the owner can answer from any of the agent's conversations, by naming them."""
+        return [each for each in self.all() if each.is_offer and each.agent == agent]
+
+    def _card_of(self, hold: Hold) -> Card:
+        if hold.is_offer:
+            return self._offers.card(hold)
+        return self._workspaces.tracker(hold.agent, hold.session).card(hold)
 
     def next_number(self) -> int:
         """Return a number for a new card. Numbers start again from 1 only when no numbered card is open."""

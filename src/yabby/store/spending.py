@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from yabby.core.events import Event, ModelConsulted, ModelFailed, ModelReplied
+from yabby.core.events import REFLECTION_PURPOSES, Event, ModelConsulted, ModelFailed, ModelReplied
 from yabby.core.journal.state import SessionState
 from yabby.core.values import Usage
 from yabby.store.database import Database
@@ -36,7 +36,7 @@ class Spending:
         if isinstance(event, ModelFailed) and event.usage == Usage():
             return
         task, job, unattended = state.task, state.task.job if state.task else "", state.turn.unattended
-        if isinstance(event, ModelConsulted) and event.purpose == "reflection":
+        if isinstance(event, ModelConsulted) and event.purpose in REFLECTION_PURPOSES:
             job, unattended = f"reflection:{agent}", True
         self.add(at, agent, event.model, event.usage, unattended, job, (task and task.budget_id) or budget_id)
 

@@ -1,5 +1,6 @@
 """Reads what was said in an agent's sessions, without loading their journals."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
@@ -24,6 +25,14 @@ class Transcripts:
 
     def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = MESSAGE_KINDS) -> list[TranscriptEntry]:
         return self._select("at >= ? AND at < ?", kinds, start.timestamp(), end.timestamp())
+
+    def mentions(self, kind: str, texts: Sequence[str], since: datetime) -> bool:
+        """Whether an event of this kind, from that time on, has one of the texts in its stored JSON."""
+        query = (
+            "SELECT 1 FROM events JOIN sessions ON session = id WHERE kind = ? "
+            f"AND agent = ? AND at >= ? AND ({' OR '.join(['instr(lower(payload), lower(?))'] * len(texts))}) LIMIT 1"
+        )
+        return bool(self._rows(query, kind, self._agent, since.timestamp(), *texts))
 
     def result_of(self, key: str, call: str) -> ToolFinished | None:
         found = self._select("key = ? AND instr(payload, ?) = 2", (ToolFinished.kind,), key, f'"call_id":"{call}"')

@@ -101,8 +101,10 @@ def _list_of(cards: Sequence[Card]) -> Notice:
 
 
 async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -> None:
-    if not (waiting := session.approvals()):
-        raise UsageError(Notice("Nothing waits for an approval."))
+    offers = turn.agent.services[OpenApprovals].offers(turn.journal.agent)
+    own = [each for each in session.approvals() if not each.is_offer]
+    if not (waiting := [*own, *(each for each in offers if each.is_called(approval))]):
+        raise UsageError(_list_of(offers) if offers else Notice("Nothing waits for an approval."))
     named = [each for each in waiting if not approval or each.is_called(approval)]
     if len(named) > 1:
         raise UsageError(_list_of(named))

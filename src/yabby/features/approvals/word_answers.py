@@ -8,6 +8,7 @@ from yabby.core.events import Answer, ApprovalRequested, MessageReceived, ModelR
 from yabby.core.language.short_answers import asks_for_an_answer, card_answer_in
 from yabby.sessions.hooks import SessionHooks
 from yabby.sessions.session import Session
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.journal import Journal
 
 _EVENTS_LOOKED_BACK = 200
@@ -24,7 +25,9 @@ class _Since:
 
 def command_for(text: str, cards: Sequence[Card], session: Session) -> str | None:
     """Return the command that a message stands for, or None if it is for the model. `session` is the chat's own."""
-    if not (cards and (given := card_answer_in(text))):
+    if not (given := card_answer_in(text)):
+        return None
+    if not (cards := [x for x in cards if not x.is_offer or (given.word and given.number == x.number)]):
         return None
     answer = Answer(given.word or "once")
     if answer is Answer.CONTINUE:  # it is too often said of something else to approve a call
@@ -75,9 +78,11 @@ def _since_the_newest(cards: Sequence[Card], journal: Journal) -> _Since:
 @dataclass
 class WordAnswers(SessionHooks):
     _session: Session
+    _approvals: OpenApprovals
 
     def command_for(self, text: str) -> str | None:
         if not card_answer_in(text) or self._session.journal.public:
             return None
         self._session.journal.refresh()
-        return command_for(text, self._session.approvals(), self._session)
+        own = [each for each in self._session.approvals() if not each.is_offer]
+        return command_for(text, [*own, *self._approvals.offers(self._session.journal.agent)], self._session)

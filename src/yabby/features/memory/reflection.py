@@ -4,18 +4,18 @@ The model sees only what is the owner's: their words, their files, and the runti
 that it writes is the owner's too, and no page that was read during the day can get into MEMORY.md.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, tzinfo
+from dataclasses import dataclass, field
+from datetime import date
 
 from pydantic import BaseModel, ValidationError, field_validator
 
+from yabby.core.cards import Card
 from yabby.core.changes import diff
 from yabby.core.errors import YabbyError
-from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
 from yabby.core.language.agent_names import agent_names_in
-from yabby.core.memory import TranscriptEntry
 from yabby.core.notices import Notice
 from yabby.core.protocols import ModelError
 from yabby.core.text import cut_middle, one_line, quote
@@ -23,13 +23,13 @@ from yabby.core.text_file import decode, file_text
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.features.files.paths import encode_for_file
+from yabby.features.memory.day_log import DayLog
+from yabby.features.memory.day_tasks import DayTask
 from yabby.features.memory.notes import MEMORY, SAVE_AS_UTF8, Notes
 from yabby.runtime.agent import Agent
 from yabby.runtime.side_calls import SideCalls, portions
-from yabby.store.transcripts import MESSAGE_KINDS
 from yabby.workspace import PROMPT_FILES, matching_names
 
-KINDS = (*MESSAGE_KINDS, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
 MAX_LINES = 30
 
 
@@ -39,6 +39,8 @@ class _Answer(BaseModel):
     add: list[str] = []
     drop: list[int] = []
     conflicts: list[str] = []
+    corrected: object = None
+    """The numbers of tasks. Any form will do, since a slip here must not cost the diary."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -51,6 +53,8 @@ class Remark:
     notice: Notice
     is_routine: bool = False
     """Whether every reflection says this. A nightly one that says nothing else is not reported to the owner."""
+    card: Card | None = None
+    """The card that it speaks of. It may hold untrusted text, so it is shown and never put in a run's report."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,14 @@ class Reflection:
     day: date
     key: str
     """The key of the reflection's change set."""
+    corrected: list[DayTask] = field(default_factory=list)
+    """The tasks in which `run` has found that the owner corrected the agent."""
 
-    async def run(self, entries: Sequence[TranscriptEntry]) -> list[Remark]:
+    async def run(self, log: DayLog) -> list[Remark]:
         """Reflect, and return what to tell the owner. After a `YabbyError`, what earlier portions wrote stays."""
         window, notices = self.agent.usable_window(), list[Remark]()
         conflicts = list(_name_conflicts(self._files()))
-        for portion in portions(_day_log(entries, self.agent.timezone), window // 3):
+        for portion in portions(log.lines(), window // 3):
             files = self._files()
             facts = files.pop(MEMORY, "").split("\n")
             shown = {MEMORY: "\n".join(f"{at}| {line}" for at, line in enumerate(facts, 1) if line.strip()), **files}
@@ -79,6 +85,8 @@ class Reflection:
             outdated = [facts[at - 1] for at in dict.fromkeys(answer.drop) if 0 < at <= len(facts)]
             notices += await self.agent.tracker.run(lambda: self._write(answer, outdated))  # noqa: B023
             conflicts += _lines(answer.conflicts)
+            numbers = re.findall(r"[0-9]+", str(answer.corrected))
+            self.corrected.extend(task for at, task in enumerate(log.tasks, 1) if str(at) in numbers)
         return [*notices, *(Remark(Notice("These disagree: {what}", what=each)) for each in dict.fromkeys(conflicts))]
 
     def _files(self) -> dict[str, str]:
@@ -139,22 +147,6 @@ class Reflection:
 def _lines(given: list[str] | str) -> list[str]:
     texts = (one_line(each, 500).lstrip("-*# ") for each in (given.splitlines() if isinstance(given, str) else given))
     return list(dict.fromkeys(filter(None, texts)))[:MAX_LINES]
-
-
-def _day_log(entries: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
-    tools: dict[str, str] = {}
-    for each in entries:
-        match each.event:
-            case MessageReceived(by_owner=True, text=text):
-                yield f"[{each.at.astimezone(zone):%H:%M}] The owner:\n{quote(text)}"
-            case ModelReplied(label=Label.OWNER) as reply if reply.visible_text:
-                yield f"You:\n{quote(one_line(reply.visible_text, 400))}"
-            case ToolStarted(call_id=call, tool=tool):
-                tools[call] = tool
-            case CallRefused(tool=tool):
-                yield f"You were not allowed to use {tool}."
-            case ToolFinished(call_id=call, outcome=outcome) if call in tools:
-                yield f"You used {tools[call]}{'' if outcome is Outcome.OK else f', with the outcome: {outcome}'}."
 
 
 def _name_conflicts(files: dict[str, str]) -> Iterator[str]:

@@ -53,7 +53,7 @@ class StopController:
         """Stop them for good, and return what each has to say. `but` is the session that asks, and holds its lock."""
         store = self._store
         found = {*store.sessions_under_way(), *store.inbox.backlog(), *(runs := self._runs.sessions(chat))}
-        found |= {(each.agent, each.session) for each in self._snapshots.holds() if not each.on_disk}
+        found |= {(each.agent, each.session) for each in self._snapshots.holds() if not (each.on_disk or each.is_offer)}
         every = [self._sessions.get(key, agent) for agent, key in sorted(found) if agent in self._config.current.agents]
         self.interrupt(chat, but)
         source = InputSource(newest_row=store.inbox.newest() if newest_row is None else newest_row)

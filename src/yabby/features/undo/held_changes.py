@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from yabby.core.cards import EXPIRES_AFTER
+from yabby.core.cards import expiry_of
 from yabby.core.changes import Hold, abbreviated_list
 from yabby.core.events import NoticeGiven, Status
 from yabby.core.notices import Notice
@@ -14,6 +14,7 @@ from yabby.runtime.loop import Loop
 from yabby.sessions.hooks import SessionHooks, StopCause
 from yabby.sessions.registry import Sessions
 from yabby.sessions.results import TurnResult
+from yabby.shared.offers import Offers
 from yabby.store.journal import Journal
 from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
@@ -27,6 +28,7 @@ class HeldChanges(SessionHooks):
     _executor: SnapshotExecutor
     _store: Store
     _clock: Clock
+    _offers: Offers
     _held_before: set[Hold] = field(default_factory=set)
 
     def find(self, approval: str) -> Hold | None:
@@ -34,6 +36,8 @@ class HeldChanges(SessionHooks):
 
     async def answer(self, tracker: ChangeTracker, hold: Hold, approved: bool) -> Notice:
         """Make the change or drop it, and return what to tell the owner."""
+        if hold.is_offer:
+            return await self._offers.answer(tracker, hold, approved)
         roots = restore.roots_of(hold.changes)
         restored = await tracker.run(lambda: restore.answer_hold(tracker, hold, approved), also=roots)
         names = abbreviated_list(map(tracker.name, hold.changes))
@@ -52,7 +56,7 @@ class HeldChanges(SessionHooks):
 
     async def before_request(self, loop: Loop) -> None:
         now = self._clock.now()
-        if expired := [each for each in self._snapshots.holds() if not each.on_disk and each.at + EXPIRES_AFTER <= now]:
+        if expired := [each for each in self._snapshots.holds() if (end := expiry_of(each)) and end <= now]:
             await self._executor.run(lambda: list(map(self._snapshots.release, expired)))
         self._held_before = set(self._own())
 
@@ -69,4 +73,6 @@ class HeldChanges(SessionHooks):
         return await self._executor.run(lambda: restore.drop_holds(loop.agent.tracker, holds))
 
     def _own(self) -> list[Hold]:
-        return [x for x in self._snapshots.holds() if (x.agent, x.session) == (self._journal.agent, self._journal.key)]
+        """Return the session's holds. An offer is no part of its work, so a stop leaves it open."""
+        name = (self._journal.agent, self._journal.key)
+        return [each for each in self._snapshots.holds() if (each.agent, each.session) == name and not each.is_offer]

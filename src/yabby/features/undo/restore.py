@@ -114,6 +114,11 @@ def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreRe
     return restored
 
 
+def make_offered(tracker: ChangeTracker, changes: Sequence[Change], title: Notice) -> RestoreResult:
+    """Make changes that the owner has said yes to, as a set that can be undone."""
+    return _apply(tracker, lambda: changes, "turn", title)
+
+
 def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
     """Drop held changes, and return a notice. They may be the owner's own edits, so /undo can still make them."""
     changes = [change for hold in holds for change in hold.changes]

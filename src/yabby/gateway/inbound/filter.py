@@ -201,7 +201,7 @@ class InboundFilter:
         """Return the session that an answer is for."""
         if approval:
             return self._approvals.asker(approval) or own
-        askers = {(each.agent, each.session) for each in self._cards_in(chat, own)}
+        askers = {(each.agent, each.session) for each in self._cards_in(chat, own) if not each.is_offer}
         return askers.pop() if own not in askers and len(askers) == 1 else own
 
     def _card_command(self, message: Inbound, chat: Address, own: SessionName) -> str | None:
@@ -213,7 +213,10 @@ class InboundFilter:
         return command_for(message.text, cards, self._sessions.get(own[1], own[0])) if cards else None
 
     def _cards_in(self, chat: Address, own: SessionName) -> list[Card]:
-        """Return the open cards that were shown in a chat. A job's or a webhook's run, or a group, also asks there."""
+        """Return the open cards that were shown in a chat. A job's or a webhook's run, or a group, also asks there.
+
+        An offer can be answered in any of the owner's chats, since the answer has to name it.
+        """
 
         def is_shown_here(card: Card) -> bool:
             session = self._sessions.get(card.session, card.agent)
@@ -221,7 +224,7 @@ class InboundFilter:
             is_own = own in ((card.agent, card.session), (card.agent, task.parent if task else None))
             is_for_the_owner = place == UNATTENDED or session.journal.public
             owner_chat = routing.owner_chat(self._config.current.settings, card.agent)
-            return is_own or chat.covers(place) or (is_for_the_owner and chat.covers(owner_chat))
+            return card.is_offer or is_own or chat.covers(place) or (is_for_the_owner and chat.covers(owner_chat))
 
         return [x for x in self._approvals.all() if x.agent in self._config.current.agents and is_shown_here(x)]
 

@@ -61,6 +61,9 @@ class SnapshotErasure:
                         query = "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)"
                         nodes = (json.dumps(new.before), json.dumps(new.after))
                         self._rows(query, *nodes, change_set, new.root, os.fsencode(new.path))
+            for hold in self._snapshots.holds():  # with a sentence less, an offer is not what the owner was shown
+                if hold.is_offer and tuple(map(swapped_change, hold.changes)) != hold.changes:
+                    self._snapshots.release(hold)
             self._snapshots.rewrite_holds(swapped_change)
             for root in self._snapshots.roots():
                 approved = self._snapshots.approved(root).items()

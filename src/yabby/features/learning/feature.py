@@ -1,0 +1,11 @@
+"""Registers the learning feature."""
+
+from yabby.features.feature import Feature
+from yabby.features.learning.archiving import ArchiveOffers
+from yabby.features.learning.offers import LearningOffers
+from yabby.features.learning.own_skills import OwnSkills
+from yabby.features.learning.proposals import SkillProposals
+from yabby.features.learning.records import LearningRecords
+
+# `LearningOffers` is last, since it sends the cards that the two before it have made.
+FEATURE = Feature(services=[LearningRecords, OwnSkills, SkillProposals, ArchiveOffers, LearningOffers])
