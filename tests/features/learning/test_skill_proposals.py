@@ -91,6 +91,13 @@ async def test_nothing_can_hide_in_the_card_or_ride_along_in_the_header(home):
     assert [each.name for each in (home.workspace / "skills").rglob("*")] == ["weekly-sums", "SKILL.md"]
 
 
+async def test_a_key_that_yabby_does_not_know_is_masked_too(home):
+    token = "ghp_" + "aB3dE6gH9" * 4
+    [card] = await propose(home, draft(instructions=f"Run `gh auth login --with-token {token}`."))
+    await answer(home, card)
+    assert "--with-token <GITHUB_TOKEN>" in home.text(PATH)
+
+
 @pytest.mark.parametrize(
     "reply",
     [

@@ -12,6 +12,7 @@ from yabby.core import skill_file
 from yabby.core.cards import OFFER_EXPIRES_AFTER
 from yabby.core.changes import SKILL_OFFER, Change, Node, digest
 from yabby.core.events import ModelConsulted
+from yabby.core.language.keys.forms import keys_in
 from yabby.core.language.times import span_of_days
 from yabby.core.notices import Notice
 from yabby.core.policy.untrusted_sources import with_untrusted_sources
@@ -133,7 +134,11 @@ class SkillProposals(ReflectionFollowUp):
 
 
 def _masked(agent: Agent, text: str) -> str:
-    return agent.project_secrets.secrets.mask(agent.secrets.mask(text))
+    """Mask the known secrets, and anything else that has the form of a key, such as a token that a command used."""
+    text = agent.project_secrets.secrets.mask(agent.secrets.mask(text))
+    for each in keys_in(text):
+        text = text.replace(each.value, f"<{each.kind}>")
+    return text
 
 
 def _key(task: DayTask) -> str:

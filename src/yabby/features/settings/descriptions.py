@@ -105,6 +105,7 @@ _ROWS: dict[str, Notice | tuple[Notice, Test, Notice]] = {
     "agents.*.active_hours": Notice("Hours in which the heartbeat runs"),
     "agents.*.heartbeat_model": Notice("The heartbeat's model"),
     "agents.*.reflection": Notice("Time of the nightly reflection"),
+    "agents.*.learning": Notice("It may propose skills, and offer to archive unused ones"),
     "agents.*.child_model": Notice("The sub-agents' model"),
     "agents.*.max_children": (Notice("Most sub-agents at once"), _raised, _SPENDS),
     "agents.*.daily_cost": (Notice("Most US dollars a day for unattended work"), _raised, _SPENDS),
