@@ -141,7 +141,7 @@ async def test_a_guest_and_a_stranger_get_the_language_that_they_write_in(gatewa
     for _ in range(3):
         await gateway_home.ask("Can you help me please?", "guest")
     assert "Hello!" in (await gateway_home.ask("/start", "guest"))[0]
-    assert "這個指令" in (await gateway_home.ask("請問這是誰？", "stranger"))[0]
+    assert "傳送 /pair" in (await gateway_home.ask("請問這是誰？", "stranger"))[0]
     assert await gateway_home.ask("/new") == ["⚙️ 已开始新的对话。"]
 
 

@@ -37,7 +37,7 @@ class CleanedMessage:
         """What to tell the owner, if the message had a key."""
         stored = Notice.plural(
             "Your key is stored as {names}. The model sees only that name.",
-            "Your {n} keys are stored as {names}. The model sees only those names.",
+            "Your keys are stored as {names}. The model sees only those names.",
             len(self.names),
             names=Notice.joined(", ", self.names),
         )

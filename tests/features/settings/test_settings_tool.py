@@ -179,7 +179,7 @@ async def test_entries_of_a_list_are_added_and_removed_and_a_key_goes_back_to_it
 
 async def test_after_a_strangers_text_the_card_names_it_and_no_grant_or_look_can_allow_it(home):
     await read_a_strangers_text(home)
-    home.model.script_look("read_request", {"permits": [{"verb": "set up", "target": "timezone"}]})
+    home.model.script_look("read_request", {"permits": [{"verb": "configure", "target": "timezone"}]})
     card = await card_for(home, "timezone", "UTC")
     assert "text that you did not write: the file letter.txt" in card.reason
     with pytest.raises(Exception, match="only once"):

@@ -152,4 +152,4 @@ class SecretChanges:
 
 def _setup_action(target: str, lines: list[Notice], risks: list[Notice]) -> Action:
     caution = Notice("it loosens a protection: {risks}", risks=Notice.joined("; ", risks)) if risks else ""
-    return Action(effect=Effect.SETUP, verb="set up", target=target, details=Notice.lines(lines), caution=caution)
+    return Action(effect=Effect.SETUP, verb="configure", target=target, details=Notice.lines(lines), caution=caution)

@@ -61,7 +61,7 @@ class SettingsTool(SetupTool):
             raise ToolError(f"Nothing was changed. {draft.after.secrets.mask(str(error))}", label) from None
         target = one_line(self.key or ", ".join(map(str, card.changed)), 100)
         return Action(
-            effect=Effect.SETUP, verb="set up", target=target, details=details, caution=card.caution(warnings)
+            effect=Effect.SETUP, verb="configure", target=target, details=details, caution=card.caution(warnings)
         )
 
     async def run(
