@@ -203,7 +203,7 @@ async def test_what_is_not_set_up_or_not_trusted_says_so(home, mail_servers):
     del home.environment["SSL_CERT_FILE"]
     assert "CERTIFICATE_VERIFY_FAILED" in await home.use("mail")
     home.configure(more='[mail]\naddress = "me@example.org"')
-    assert (await home.use("mail")).endswith("runs: yabby config set mail.imap HOST; yabby config set mail.smtp HOST")
+    assert (await home.use("mail")).endswith("as do: yabby config set mail.imap HOST; yabby config set mail.smtp HOST")
 
 
 async def test_stop_cuts_a_connection_that_hangs_and_no_password_is_sent_in_the_clear(home, monkeypatch):
