@@ -119,7 +119,19 @@ def test_fault_18_a_quarter_hour_keeps_its_pace_and_a_month_its_first_day():
         ("22:00 – 06:00", "01 22:00"),
         ("9am to 6pm", "01 17:00"),
         ("16:00～02:00", "01 17:00"),
+        ("08:00-12:00, 19:00-22:00", "01 19:00"),
+        ("19:00 - 22:00 08:00 - 12:00", "01 19:00"),
+        ("9am to 11 am and 2pm to 6pm", "01 17:00"),
+        ("８：００～１２：００；１３点到１６点。", "02 08:00"),
+        ("6點至7點、23:00-01:00", "01 23:00"),
+        ("[“8-12”，“18-20”]", "01 18:00"),
     ],
 )
 def test_active_hours(hours, opens):
     assert f"{parse_active_hours(hours).first_from(NOW, TAIPEI).astimezone(TAIPEI):%d %H:%M}" == opens
+
+
+@pytest.mark.parametrize("hours", ["", ",", "8-12, 14", "8-12-14", "8-12, 14-25", "8 12"])
+def test_active_hours_that_are_not_whole_ranges_are_refused(hours):
+    with pytest.raises(ValueError, match="two times of day"):
+        parse_active_hours(hours)

@@ -46,6 +46,10 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _joined(value: Any) -> Any:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+
 def _language_code(value: Any) -> Any:
     return language_named(value) if isinstance(value, str) else value
 
@@ -203,8 +207,8 @@ class AgentTable(SettingsTable):
     """Its folder, relative to the home. By default `workspace`, or for other agents `workspace-ID`."""
     heartbeat: Annotated[str, BeforeValidator(_switch("30m"))] = "30m"
     """How often it looks at HEARTBEAT.md, or "off"."""
-    active_hours: str = "00:00-24:00"
-    """When the heartbeat runs. They may span midnight."""
+    active_hours: Annotated[str, BeforeValidator(_joined)] = "00:00-24:00"
+    """When the heartbeat runs: a range, which may span midnight, or several, with commas or as a list."""
     heartbeat_model: str | None = None
     """The heartbeat's model. By default the agent's."""
     reflection: Annotated[str, BeforeValidator(_switch("03:00")), AfterValidator(_time_of_day)] = "03:00"

@@ -97,17 +97,28 @@ def due(schedule: Schedule, first: datetime, now: datetime, zone: tzinfo) -> Due
 
 
 @dataclass(frozen=True)
-class ActiveHours:
+class DailySpan:
     """A daily span, in minutes after midnight. An end that is not after the start is on the next day."""
 
     start: int
     end: int
 
     def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
-        """Return `moment` if it is within the hours, and otherwise their next start."""
+        """Return `moment` if it is within the span, and otherwise its next start."""
         local = moment.astimezone(zone)
         minute, start = local.hour * 60 + local.minute, self.start % 1440
         if (minute - start) % 1440 < ((self.end - start) % 1440 or 1440):
             return moment
         begins = datetime.combine(local.date() + timedelta(minute > start), time(*divmod(start, 60)), zone)
         return max(moment, begins.astimezone(UTC))
+
+
+@dataclass(frozen=True)
+class ActiveHours:
+    """The parts of each day in which something may happen. They may overlap."""
+
+    spans: tuple[DailySpan, ...]
+
+    def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
+        """Return `moment` if it is within the hours, and otherwise their next start."""
+        return min(each.first_from(moment, zone) for each in self.spans)

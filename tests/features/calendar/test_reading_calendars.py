@@ -110,6 +110,9 @@ async def test_free_time_counts_only_what_takes_the_owners_time(home, site, radi
     assert gaps == ["Tue 2027-03-02 11:00-16:00", "Thu 2027-03-04 09:00-18:00"]
     assert trip.startswith("Counted as busy: Wed 2027-03-03, all day · Trip")
 
+    result = await home.use("calendar", action="free", start="2027-03-04", end="2027-03-04", hours="14-18, 9-11, 10-12")
+    assert result.splitlines()[1:] == ["Thu 2027-03-04 09:00-12:00", "Thu 2027-03-04 14:00-18:00"]
+
 
 @pytest.mark.parametrize(
     ("page", "problem"),

@@ -164,6 +164,15 @@ async def test_it_beats_only_within_the_active_hours(gateway_home):
     assert len(gateway_home.spare.requests) == 4
 
 
+async def test_it_beats_in_each_of_several_ranges(gateway_home):
+    gateway_home.configure(agent='heartbeat = "1h"\nactive_hours = ["21:00-22:30", "17:00-18:30"]')
+    gateway_home.put("HEARTBEAT.md", "- water the plants")
+    await gateway_home.start()
+    await gateway_home.run_for(8 * HOUR)
+    zone = gateway_home.app.config.current.timezone
+    assert [each.at.astimezone(zone).hour for each in gateway_home.runs("heartbeat:main")] == [18, 21, 22]
+
+
 async def test_fault_15_it_backs_off_while_the_key_is_refused(gateway_home):
     gateway_home.put("HEARTBEAT.md", "- water the plants")
     gateway_home.model.otherwise = fails(Fault.ACCOUNT, "the key is wrong")

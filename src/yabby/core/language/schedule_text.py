@@ -10,8 +10,9 @@ from yabby.core.errors import UsageError
 from yabby.core.language import times
 from yabby.core.language.times import minute_of_day
 from yabby.core.notices import Notice
-from yabby.core.schedules import ActiveHours, Schedule
+from yabby.core.schedules import ActiveHours, DailySpan, Schedule
 
+_UNTIL = r"[-–—~〜至到]+|\bto\b"
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
@@ -52,8 +53,15 @@ def parse_schedule(cron: str | None, every: str | None, at: str | None, now: dat
 
 
 def parse_active_hours(text: str) -> ActiveHours:
-    """Raises ValueError."""
-    ends = re.split(r"[-–—~至到]|\bto\b", normalize("NFKC", text).lower())
+    """Parse one range of times, or several. Raises ValueError."""
+    text = normalize("NFKC", text).lower().strip("[] 。")
+    text = re.sub(rf"\s*({_UNTIL})\s*", "-", re.sub("[\"'“”]", "", text))
+    ranges = [each for each in re.split(r"[,;、&+/\n和及与與]|\band\b|(?<=[\dm点點])\s+(?=\d)", text) if each.strip()]
+    return ActiveHours(tuple(map(_daily_span, ranges or [""])))
+
+
+def _daily_span(text: str) -> DailySpan:
+    ends = text.split("-")
     if len(ends) != 2 or None in (minutes := [minute_of_day(each) for each in ends]):
-        raise ValueError(Notice('must be two times of day, such as "08:00-22:00"'))
-    return ActiveHours(*(each or 0 for each in minutes))
+        raise ValueError(Notice('must be two times of day, such as "08:00-22:00", or several such ranges with commas'))
+    return DailySpan(*(each or 0 for each in minutes))
