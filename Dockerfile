@@ -11,6 +11,9 @@ COPY pyproject.toml uv.lock ./
 RUN uv sync --frozen --no-dev --no-install-project $(for each in $(echo "$EXTRAS" | tr , ' '); do echo "--extra=$each"; done)
 
 COPY README.md LICENSE ./
+COPY docs/guides docs/guides
+COPY docs/reference docs/reference
+COPY docs/start docs/start
 COPY src src
 RUN uv sync --frozen --no-dev --no-editable --inexact
 

@@ -24,6 +24,7 @@ from support.skips import require_sandbox
 from yabby import __version__, extras
 from yabby.app.remote import Remote
 from yabby.config.home import Home
+from yabby.features.manual.pages import PARTS
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +100,9 @@ def test_the_wheel_has_every_file_of_the_package_and_no_other(built, clone):
     with zipfile.ZipFile(built[0]) as wheel:
         names = {each for each in wheel.namelist() if ".dist-info/" not in each}
         assert f"yabby-{__version__}.dist-info/licenses/LICENSE" in wheel.namelist()
-    assert names == set(run("git", "ls-files", "yabby", cwd=clone / "src").splitlines())
+    pages = run("git", "ls-files", *(f"docs/{each}" for each in PARTS), cwd=clone).splitlines()
+    manual = {f"yabby/features/manual/{each}" for each in pages}
+    assert names == {*run("git", "ls-files", "yabby", cwd=clone / "src").splitlines(), *manual}
     assert {Path(each).suffix for each in names} >= {".md", ".html", ".js", ".css", ".po", ".json", ".sh", ".typed"}
 
 
@@ -138,6 +141,12 @@ def test_it_answers_the_question_and_runs_a_bundled_skills_script(installed):
     assert "What is the capital of France?" in json.dumps(installed.server.requests[1])
     assert installed.text("SOUL.md") == (ROOT / "src/yabby/workspace/templates/SOUL.md").read_text()
     assert any("The sea" in each.read_text() for each in installed.workspace.glob("videos/sea/**/*.html"))
+
+
+def test_it_has_its_manual(installed):
+    installed.server.script(use("manual", query="晚上别打扰我"), "Like this.")
+    assert installed.run("agent", "-m", "How?").returncode == 0
+    assert "active_hours" in installed.server.requests[-1]["messages"][-1]["content"]
 
 
 def test_it_serves_the_web_app(installed):

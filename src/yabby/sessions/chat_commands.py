@@ -39,6 +39,10 @@ class ChatCommand:
     """Whether it may be carried out again if a crash has cut it short. One that survives a stop always may."""
 
     @property
+    def about(self) -> Notice:
+        return Notice(self.run.__doc__ or self.name)
+
+    @property
     def summary(self) -> Notice:
         return Notice(first_sentence(self.run.__doc__ or self.name))
 

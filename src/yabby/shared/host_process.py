@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -31,6 +32,10 @@ class GatewayHooks:
 
     def dispatch(self, agent: str, key: str) -> None:
         """A message for this session has been put in the inbox."""
+
+    def status(self) -> dict[str, Any]:
+        """Return what only a running gateway knows: since when it runs, its channels' states, and its warnings."""
+        return {}
 
     async def wait_for_backlog(self, chat: Address | None) -> None:
         """Wait until the chat's app has delivered what was sent while yabby was down, which may be a stop."""

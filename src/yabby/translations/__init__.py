@@ -51,6 +51,10 @@ class Language:
         joined = (("".join(words for words, _ in run), is_ours) for is_ours, run in runs)
         return "".join(re.sub(_NEEDLESS_SPACE, "", words) if is_ours else words for words, is_ours in joined)
 
+    def messages(self) -> Iterator[tuple[str, str]]:
+        """Yield each English template of the catalogue with its translation."""
+        return ((english.rpartition(CONTEXT_END)[2], forms[0]) for english, forms in self._catalogue.forms.items())
+
     def _pieces(self, notice: Notice) -> Iterator[tuple[str, bool]]:
         """Yield the translation piece by piece, each with whether it is yabby's own words and not a value."""
         found = self._form(notice.template, notice.values.get("n", ""))

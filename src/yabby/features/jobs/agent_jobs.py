@@ -16,6 +16,7 @@ from yabby.core.skill_file import parse_invocation
 from yabby.core.text import format_moment, one_line
 from yabby.core.tool import Conversation
 from yabby.core.values import Address, Label, weakest
+from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
 from yabby.features.jobs.reminders import SessionReminders
 from yabby.features.jobs.service import NO_GATEWAY, JobService
@@ -31,6 +32,7 @@ MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
 MAX_LISTED = 100
 MAX_DESCRIBED = 30
+MAX_RUNS, RUNS_OF_EACH, MAX_RUNS_OF_ONE = 20, 3, 10
 
 
 @dataclass
@@ -39,6 +41,7 @@ class AgentJobs(ReminderJobs):
 
     _clock: Clock
     _jobs: JobStore
+    _kinds: JobKinds
     _process: HostProcess
     _models: ModelRegistry
     _journal: Journal
@@ -68,16 +71,28 @@ class AgentJobs(ReminderJobs):
         jobs = [*self._visible(), *self._reminders.waiting()]
         lines = list(map(self._service.line, jobs[-MAX_LISTED:]))
         if len(jobs) > MAX_LISTED:
-            lines.append(f"And {len(jobs) - MAX_LISTED} older ones.")
+            lines.append(f"And {len(jobs) - MAX_LISTED} more.")
         return "\n".join(lines) or Notice("There are no jobs."), weakest([each.job.label for each in jobs])
 
     def runs(self, name: str) -> tuple[str, Label]:
-        job, now = self.find(name).job, self._clock.now()
-        runs, zone, lines = self._jobs.runs(job.id, 10), self._service.zone(job), []
-        for run in runs:
+        """List one job's runs or, with no name, the latest of every job. The built-in jobs count too."""
+        agent, now, lines, labels = self._journal.agent, self._clock.now(), [], []
+        built_in = [] if self._journal.public else [x for x in self._jobs.all() if x.job.built_in]
+        jobs = {x.job.id: x.job for x in (*self._visible(everything=True), *built_in) if x.job.agent == agent}
+        if not (name := name.strip()):
+            runs = [each for each in self._jobs.latest_runs(agent, RUNS_OF_EACH) if each.job in jobs][:MAX_RUNS]
+        elif not self._journal.public and self._kinds.built_in_title(kind := name.lower().removesuffix(f":{agent}")):
+            runs = self._jobs.runs(f"{kind}:{agent}", MAX_RUNS_OF_ONE)
+        else:
+            runs = self._jobs.runs(self.find(name).job.id, MAX_RUNS_OF_ONE)
+        for run, job in ((each, jobs[each.job]) for each in runs):
+            title = "" if name else f" {job.built_in}" if job.built_in else f" {job.id} “{job.name}”"
+            times = f" {run.slots:,} times" if run.slots > 1 else ""
             outcome = one_line(run.report.cause or run.report.said, 300)
-            lines.append(f"{format_moment(run.slot, now, zone)} {run.status}: {outcome}")
-        return "\n".join(lines) or "It has not run yet.", weakest([job.label, *(each.report.label for each in runs)])
+            line = f"{format_moment(run.slot, now, self._service.zone(job))}{title} {run.status}{times}"
+            lines.append(f"{line}: {outcome}" if outcome else line)
+            labels += [job.label, run.report.label] if outcome else [job.label]
+        return "\n".join(lines) or ("It has not run yet." if name else "No job has run yet."), weakest(labels)
 
     def audience(self, job: Job) -> Address | None:
         return job.chat if job.chat and not job.chat.private and not self._journal.public else None

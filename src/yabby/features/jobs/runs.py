@@ -144,7 +144,8 @@ class JobRuns:
                 async with self._starting:
                     await self._executor.run(lambda: None)
                 if cause := await self._background.attempt(session, RunJob(run.id), chat=self._chat_for_questions(job)):
-                    self.end(job, run, RunEnd.failed(cause))
+                    label = self._summary(job, run).label  # the error may quote what the run had read
+                    self.end(job, run, RunEnd("failed", RunReport(cause=cause, label=label)))
         finally:
             self._started.discard(run.id)
         if current := self.under_way_in(session.journal):

@@ -40,7 +40,7 @@ from yabby.ui.job_titles import JobTitles
 MAX_JOBS = 1_000
 MAX_NAME = 100
 MAX_CHARACTERS = 20_000
-NO_GATEWAY = Notice("Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`.")
+NO_GATEWAY = Notice("Jobs run only while the gateway does. Start it with `yabby start`, or `yabby service install`.")
 _LIVE = ("active", "paused")
 _TEXTS = ("say", "command", "message")
 

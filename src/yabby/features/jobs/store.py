@@ -91,6 +91,12 @@ class JobStore:
         where = "WHERE job = ?" if job else "WHERE ? IS NULL"
         return list(map(_run, self._rows(f"{_RUN} {where} ORDER BY id DESC LIMIT ?", job, limit)))
 
+    def latest_runs(self, agent: str, of_each: int) -> list[JobRun]:
+        """Return the last few runs of each of the agent's jobs, newest first, so that a frequent job hides no other."""
+        places = "SELECT id, row_number() OVER (PARTITION BY job ORDER BY id DESC) AS place FROM runs WHERE agent = ?"
+        query = f"{_RUN} WHERE id IN (SELECT id FROM ({places}) WHERE place <= ?) ORDER BY at DESC, id DESC"
+        return list(map(_run, self._rows(query, agent, of_each)))
+
     def completed_runs(self, job: str, limit: int) -> list[JobRun]:
         query = f"{_RUN} WHERE job = ? AND status IN ('ok', 'failed', 'stopped') ORDER BY id DESC LIMIT ?"
         return list(map(_run, self._rows(query, job, limit)))

@@ -31,7 +31,8 @@ _STATES: dict[str, JobState] = {"pause": "paused", "resume": "active", "remove":
 
 class Cron(Tool):
     """Schedule a reminder, or a job for later or for every day, hour or week. create takes a name, one of schedule,
-    every and at, and one of say, message and command. The other actions take an id."""
+    every and at, and one of say, message and command. The other actions take an id. With no id, runs lists
+    the recent runs of all jobs."""
 
     name: ClassVar[str] = "cron"
     for_subagents: ClassVar[bool] = False

@@ -1,1 +1,1 @@
-"""Reports yabby's state, commands and tools: /status, /help, `yabby tools` and the facts for `yabby status`."""
+"""Reports yabby's state, commands and tools: the `status` tool, /status, /help, `yabby tools` and `yabby status`."""

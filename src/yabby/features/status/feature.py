@@ -6,7 +6,10 @@ from yabby.core.protocols import Clock
 from yabby.core.text import format_moment, one_line
 from yabby.features.feature import Feature
 from yabby.features.shell.background import BackgroundCommands
+from yabby.features.status.agent_status import AgentStatus
+from yabby.features.status.job_status import JobStatus
 from yabby.features.status.report import HomeStatus
+from yabby.features.status.tool import ShowStatus
 from yabby.features.subagents.supervisor import SubagentSupervisor
 from yabby.sandbox.detection import detect
 from yabby.sandbox.launch import SandboxKind
@@ -56,13 +59,16 @@ async def _help(turn: Turn, argument: str, commands: ChatCommands) -> None:
     if turn.agent.public:
         turn.tell(Notice("/stop ends the reply, and /new starts a fresh conversation."))
     else:
-        turn.tell(
-            Notice.lines(
-                Notice.sentences(f"/{name:<8}", Notice(each.run.__doc__ or "")) for name, each in commands.items()
-            )
-        )
+        # There are no columns, since a chat app's font has no fixed width. The terminal's chat lays out its own.
+        lines = [Notice("/{name} – {about}", name=name, about=each.about) for name, each in commands.items()]
+        turn.tell(Notice.lines(lines))
 
 
 STATUS_COMMAND = ChatCommand("status", _status, survives_stop=True)
 HELP_COMMAND = ChatCommand("help", _help, is_public=True, scans_files=False, survives_stop=True)
-FEATURE = Feature(chat_commands=[STATUS_COMMAND, HELP_COMMAND], services=[HomeStatus])
+FEATURE = Feature(
+    tools=[ShowStatus],
+    chat_commands=[STATUS_COMMAND, HELP_COMMAND],
+    services=[HomeStatus],
+    turn_services=[AgentStatus, JobStatus],
+)
