@@ -42,7 +42,7 @@ COMPUTED = {
     # The states and outcomes of sessions, calls, jobs, runs and channels.
     "state": (
         "active|connected|connecting|denied|done|error|failed|failing|halted|idle|interrupted|linking|missed|"
-        "needs_approval|off|ok|paused|refused|removed|running|skipped|stopped|unfinished|waiting|working|"
+        "needs_approval|off|ok|paused|put back|refused|removed|running|skipped|stopped|unfinished|waiting|working|"
         "owner|untrusted"
     ),
     "event": (

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from support.homes import KEY, YABBY
+from support.model_apis.base import error
 from support.polling import until
 from support.servers.telegram_api import OWNER, STRANGER, TOKEN
 
@@ -66,3 +67,24 @@ def test_setup_names_the_steps_that_were_given_up(cli_home):
     assert done.returncode == 1
     assert "Not set up: Model." in done.stderr
     assert "Asia/Shanghai" in done.stdout
+
+
+def test_setup_takes_kimi_lists_its_models_and_keeps_the_key_after_a_wrong_model(cli_home):
+    cli_home.environment["MOONSHOT_BASE_URL"] = cli_home.server.url
+    cli_home.server.models = ["kimi-k3", "kimi-k3-turbo", "moonshot-v1"]
+    cli_home.server.script(error(404, "No such model"))
+    answers = ["Kimi", KEY, "turbo", "y", "", "", "", "", ""]
+    done = cli_home.run("setup", stdin="\n".join([*answers, ""]).encode())
+    assert done.returncode == 0
+    assert "3. moonshot-v1" in done.stdout
+    assert "✓ moonshot/kimi-k3-turbo answers." in done.stdout
+    assert f"MOONSHOT_API_KEY={KEY}" in (cli_home.root / ".env").read_text().replace('"', "").replace("'", "")
+    assert "`yabby open`" in done.stdout.splitlines()[-1]
+
+
+def test_a_key_that_was_typed_for_one_host_is_not_sent_to_another(cli_home):
+    url = cli_home.server.url
+    cli_home.server.script(error(404, "No such model"))
+    answers = ["other", url, KEY, "test", "y", "", url.replace("127.0.0.1", "localhost"), "", "", "n"]
+    cli_home.run("setup", stdin="\n".join([*answers, ""]).encode())
+    assert cli_home.server.keys_seen == [KEY, "none"]

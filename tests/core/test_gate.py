@@ -111,7 +111,7 @@ async def test_an_open_approval_does_not_freeze_the_chat(home):
     assert home.results()[0].startswith("Pending")
     assert (await home.say("/approve")).reply == "Saved."
     assert home.results()[0].startswith("Pending")
-    assert "the earlier write call has ended. Wrote 1 bytes" in home.prompt()
+    assert "the earlier write call has ended. Wrote 1 byte " in home.prompt()
 
 
 async def test_an_approval_covers_only_what_was_shown(home):

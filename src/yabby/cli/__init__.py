@@ -21,6 +21,8 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command loads rich and pygments
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
+    if sys.argv[1:] == ["version"]:
+        sys.argv[1] = "--version"
     from yabby.cli.agent import one_turn, plain_turn
     from yabby.cli.runner import run_command
 

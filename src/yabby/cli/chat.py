@@ -1,5 +1,6 @@
-"""`yabby` with no command: the chat in the terminal."""
+"""`yabby chat`, or `yabby` with no command: the chat in the terminal."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,8 +39,14 @@ from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.live_screen import markdown
 from yabby.ui.terminal.output import translated, warn
 from yabby.ui.terminal.turns import NEEDS_GATEWAY, TurnStarter, run_turn
+from yabby.ui.terminal.wrapping import two_columns
 
 _LEAVE = ("/exit", "/quit")
+_ONLY_HERE = {
+    "/exit": Notice("Leave this chat, as Ctrl-D does."),
+    "Ctrl-C": Notice("Stop the turn."),
+    "Alt-Enter": Notice("Start a new line."),
+}
 
 
 async def run(
@@ -74,7 +81,10 @@ class TerminalChat:
         for line in filter(None, map(str.strip, piped_input.lines())):
             if line.lower() in _LEAVE:
                 break
-            failed |= await self._say(line, stays=True) is Status.FAILED
+            if self._is_help(line):
+                self._show_help()
+            else:
+                failed |= await self._say(line, stays=True) is Status.FAILED
         return int(failed)
 
     async def read_keyboard(self) -> int:
@@ -92,8 +102,11 @@ class TerminalChat:
                 line = "/stop"
             except EOFError:
                 break
-            if line.lower() in _LEAVE:
+            if line.lower() in (*_LEAVE, "exit", "quit"):
                 break
+            if self._is_help(line):  # this leaves `status` as it is, so that a card is asked about again
+                self._show_help()
+                continue
             given = card_answer_in(CARD_KEYS.get(line.lower(), line))
             answer = command_of(Answer(given.word), [card]) if card and given and not given.number else None
             if line:
@@ -131,6 +144,14 @@ class TerminalChat:
         if session.state.turn.status is None:
             console.print(translated(Notice("Going on with the unfinished turn.")), style="yellow")
         return session.state.turn.status or await self._run_turn(Resume())
+
+    def _is_help(self, line: str) -> bool:
+        return bool((typed := self._commands.parse(line)) and typed.name == "help")
+
+    def _show_help(self) -> None:
+        entries = {f"/{name}": each.about for name, each in self._commands.items()} | _ONLY_HERE
+        rows = [(name, translated(about)) for name, about in entries.items()]
+        warn("\n".join(two_columns(rows, shutil.get_terminal_size().columns)))
 
     def _newest_card(self, idle: IdleDisplay, earlier: Card | None) -> Card | None:
         cards = self._session.approvals() if idle.newest_card_id else []

@@ -10,6 +10,7 @@ import typer
 
 from yabby import __version__
 from yabby.cli.agent import one_turn
+from yabby.cli.help_pages import PlainHelpCommand, PlainHelpGroup
 from yabby.cli.runner import run_command
 from yabby.cli.usage_errors import TranslatedGroup
 from yabby.ui.terminal.command import (
@@ -29,11 +30,14 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
     "Begin": {
         "open": ("Open the web app, logged in. The gateway is started if need be.", "cli.gateway.open_web_app"),
         "setup": ("Choose a model, a time zone and a chat app, and try each.", "cli.setup.wizard"),
+        "chat": ("Chat in this terminal.",),
         "agent": ("Run one turn, and print the reply.",),
         "import": ("Move over from another agent.", "cli.setup.importing"),
         "doctor": ("Check everything, and say how to fix what is wrong.", "cli.setup.doctor"),
     },
     "Keep it running": {
+        "start": ("Start the gateway in the background, for chat apps and jobs.", "cli.gateway.foreground"),
+        "restart": ("End the gateway, and start it again in the background.", "cli.gateway.foreground"),
         "gateway": ("Run the resident process in the foreground, or stop or restart it.", "cli.gateway.foreground"),
         "service": ("Have the system keep the gateway running.", "cli.gateway.system_service"),
         "status": ("Show whether the gateway runs, how its channels are, and what waits.", "cli.gateway.control"),
@@ -105,7 +109,7 @@ def build_cli(words: Collection[str]) -> typer.Typer:
             for module in modules:
                 import_module(f"yabby.{module}")
             if word in COMMANDS:
-                cli.command(word, help=summary, rich_help_panel=panel)(_for_typer(COMMANDS[word]))
+                cli.command(word, cls=PlainHelpCommand, help=summary, rich_help_panel=panel)(_for_typer(COMMANDS[word]))
             else:
                 cli.add_typer(_group(word), name=word, help=summary, rich_help_panel=panel)
     return cli
@@ -118,13 +122,13 @@ def _group(word: str) -> typer.Typer:
         if not context.invoked_subcommand:
             _for_typer(COMMANDS[f"{word} list"])(as_json=as_json)
 
-    group = typer.Typer(no_args_is_help=f"{word} list" not in COMMANDS)
+    group = typer.Typer(cls=PlainHelpGroup, no_args_is_help=f"{word} list" not in COMMANDS)
     if f"{word} list" in COMMANDS:
         group.callback(invoke_without_command=True)(run_list)
     for words, each in COMMANDS.items():
         first, _, name = words.partition(" ")
         for spelling in (name, *each.aliases) if first == word else ():
-            group.command(spelling, hidden=spelling != name)(_for_typer(each))
+            group.command(spelling, cls=PlainHelpCommand, hidden=spelling != name)(_for_typer(each))
     return group
 
 
@@ -177,11 +181,18 @@ def _open_chat(
         print(f"yabby {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from yabby.cli import chat
-
-        run_command(partial(chat.run, session, agent, model, folders or []), as_json=False, opens_home=True)
+        run_command(partial(_chat, session, agent, model, folders), as_json=False, opens_home=False)
     if (session, agent, model, folders or None) != ("main", "main", None, None):
         raise typer.BadParameter(f"put the options after the command: yabby {context.invoked_subcommand} --session KEY")
+
+
+@command("chat", opens_home=False)
+def _chat(
+    session: SessionKey = "main", agent: AgentId = "main", model: ModelRef = None, folders: Folders = None
+) -> object:
+    from yabby.cli import chat
+
+    return partial(chat.run, session, agent, model, folders or [])
 
 
 @command("agent", opens_home=False)

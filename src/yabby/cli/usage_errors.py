@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
 
+from yabby.cli.help_pages import PlainHelpGroup
 from yabby.cli.runner import in_the_owners_language
 from yabby.core.notices import Notice
 from yabby.ui.terminal.output import warn
@@ -33,7 +33,7 @@ _COMPLAINTS = (
 """Typer's own words, which it gives only as finished text. The first that fits is used."""
 
 
-class TranslatedGroup(TyperGroup):
+class TranslatedGroup(PlainHelpGroup):
     """The group of all commands. Every mistake in a command line passes through one of these two methods."""
 
     def make_context(self, *arguments: Any, **options: Any) -> Any:
@@ -52,6 +52,7 @@ def _translated_complaints() -> Iterator[None]:
     except typer.TyperException as error:
         complaint = _as_notice(error.format_message())
         if (text := in_the_owners_language(complaint)) == complaint:
+            error.message = error.message.replace("unexpected extra argument(s)", "more than this command takes")
             raise
         command = getattr(getattr(error, "ctx", None), "command_path", "yabby")
         warn(text)

@@ -303,6 +303,13 @@ class ToolFinished(Event):
     """Canonical URLs that the runtime took from a network response."""
     seen: str = ""
     """A mark of what the model knows from this call: a version of a file, or that it has a script already."""
+    is_put_back: bool = False
+    """Whether changes that the call made to files were not allowed, and so were reverted."""
+
+    @property
+    def shown_outcome(self) -> str:
+        """The outcome as the owner is told it."""
+        return "put back" if self.is_put_back and self.outcome is Outcome.OK else self.outcome.value
 
 
 class Deferred(Event):

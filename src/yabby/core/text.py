@@ -85,6 +85,11 @@ def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def counted(n: int, noun: str) -> str:
+    """Return "1 byte" or "1,024 bytes", for the model. For the owner, use `Notice.plural`."""
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
 def format_duration(span: timedelta) -> Notice:
     """Format a length of time, in English as briefly as "1h30m"."""
     minutes, seconds = divmod(round(span.total_seconds()), 60)

@@ -8,7 +8,7 @@ from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Model
 from yabby.models.local.model import LocalModel
-from yabby.models.providers import EMBEDDED, LOCAL, Provider
+from yabby.models.providers import EMBEDDED, LOCAL, Provider, provider_called
 from yabby.models.remote import RemoteModel
 
 
@@ -25,9 +25,9 @@ def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
         reference = f"{LOCAL}/{reference}"
     name, _, model = reference.partition("/")
     if not (provider := providers.get(name.lower())):
-        near = [
-            Notice("Did you mean {name}?", name=each) for each in difflib.get_close_matches(name.lower(), providers, 1)
-        ]
+        called = provider_called(reference, providers)
+        meant = ["/".join(filter(None, called))] if called else difflib.get_close_matches(name.lower(), providers, 1)
+        near = [Notice("Did you mean {name}?", name=each) for each in meant]
         advice = Notice(
             "Write provider/model, where the provider is one of {names}, or has a [providers.NAME] table "
             "in config.toml.",

@@ -1,8 +1,11 @@
 """`Provider`, which says where models are served, and the built-in providers, which need no table in config.toml."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from yabby.core.language.short_answers import PROVIDER_NAMES
 
 Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 
@@ -27,6 +30,8 @@ class Provider:
     default_model: str | None = None
     label: str = ""
     """The name that the web app shows."""
+    other_names: tuple[str, ...] = ()
+    """What else people call it or its models."""
     key_site: str = ""
     """The site where the owner gets a key."""
     media_models: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -51,6 +56,7 @@ _PROVIDERS = (
         "anthropic",
         "https://api.anthropic.com",
         label="Anthropic",
+        other_names=("claude", "sonnet", "opus", "haiku"),
         key_site="console.anthropic.com",
         key_names=("ANTHROPIC_API_KEY",),
         default_model="claude-sonnet-5-5",
@@ -61,6 +67,7 @@ _PROVIDERS = (
         "openai-responses",
         "https://api.openai.com/v1",
         label="OpenAI",
+        other_names=("gpt", "chatgpt"),
         key_site="platform.openai.com",
         key_names=("OPENAI_API_KEY",),
         default_model="gpt-6.2-sol",
@@ -74,6 +81,7 @@ _PROVIDERS = (
         "gemini",
         "https://generativelanguage.googleapis.com",
         label="Google Gemini",
+        other_names=("google", "aistudio"),
         key_site="aistudio.google.com",
         key_names=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         default_model="gemini-3.8-flash",
@@ -89,6 +97,7 @@ _PROVIDERS = (
         "openai-chat",
         "https://api.moonshot.ai/v1",
         label="Moonshot (Kimi)",
+        other_names=("kimi", "moonshotai"),
         key_site="platform.moonshot.ai",
         key_names=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY", "KIMI_API_KEY"),
         default_model="kimi-k3",
@@ -116,6 +125,20 @@ _PROVIDERS = (
         provider_class="ollama:OllamaProvider",
         url_suffix="/v1",
     ),
-    Provider(LOCAL, context_window=8_192),
+    Provider(LOCAL, context_window=8_192, other_names=("embedded", "gguf")),
 )
 BUILT_IN = {each.name: each for each in _PROVIDERS}
+
+
+def provider_called(typed: str, names: Collection[str]) -> tuple[str, str] | None:
+    """Return which of these providers is meant by "Kimi", "claude-opus-5" or "openai/gpt-5", and any model named."""
+    others = {other: each.name for each in _PROVIDERS for other in each.other_names} | PROVIDER_NAMES
+    known = {other: name for other, name in others.items() if name in names} | {each: each for each in names}
+    first, slash, model = typed.strip().partition("/")
+    if name := known.get(first.lower()) or known.get(re.sub(r"[\W_]", "", first.lower())):
+        return name, model
+    words = re.findall(r"[^\W\d_]+", first.lower())
+    if slash or not (name := known.get(next(iter(words), ""))):
+        return None
+    is_a_model = re.search(r"\d", first)  # "Google Gemini" is not, and "Gemini 3 Pro" is
+    return name, "-".join(first.lower().split()) if is_a_model else ""

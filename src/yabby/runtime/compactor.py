@@ -114,8 +114,11 @@ class Compactor:
             usage=state.usage,
             label=after.label,
         )
-        template = "Summarised {n} earlier messages. /rules shows the instructions that are kept."
-        notice = Notice(template, n=f"{len(gone):,}")
+        notice = Notice.plural(
+            "Summarised {n} earlier message. /rules shows the instructions that are kept.",
+            "Summarised {n} earlier messages. /rules shows the instructions that are kept.",
+            len(gone),
+        )
         if strong := [each for each in left_out if each.strength > 3]:
             lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(strong, key=lambda x: -x.strength)[:3])
             more = "There was no room for {n} more, such as {examples}. /rule TEXT keeps one for good."
@@ -136,8 +139,10 @@ class Compactor:
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in messages), window // 2):
                 if facts := _BULLET.findall(await self._side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
-                    saved = "Saved {n} note to {name}." if len(facts) == 1 else "Saved {n} notes to {name}."
-                    self._append(NoticeGiven(text=Notice(saved, n=len(facts), name=name)))
+                    saved = Notice.plural(
+                        "Saved {n} note to {name}.", "Saved {n} notes to {name}.", len(facts), name=name
+                    )
+                    self._append(NoticeGiven(text=saved))
 
     async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
         """Summarise the messages portion by portion. If a portion is too large for the model, halve the portions."""

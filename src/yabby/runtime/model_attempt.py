@@ -103,8 +103,12 @@ class ModelAttempt:
         seconds = _now() - self._began_at
         if not self._tokens:
             return Notice("it wrote nothing in {seconds} seconds", seconds=f"{seconds:,.0f}")
-        template = "its reply was unfinished after {seconds} seconds and about {n} tokens"
-        return Notice(template, seconds=f"{seconds:,.0f}", n=f"{self._tokens:,}")
+        return Notice.plural(
+            "its reply was unfinished after {seconds} seconds and about {n} token",
+            "its reply was unfinished after {seconds} seconds and about {n} tokens",
+            self._tokens,
+            seconds=f"{seconds:,.0f}",
+        )
 
 
 def _now() -> float:

@@ -76,7 +76,7 @@ class Audit:
         outcome = "refused"
         if isinstance(verdict, ToolStarted):
             later = (each.event for each in self._reader.about_call(name, verdict.call_id, seq, [ToolFinished]))
-            outcome = next((each.outcome for each in later if isinstance(each, ToolFinished)), "unfinished")
+            outcome = next((each.shown_outcome for each in later if isinstance(each, ToolFinished)), "unfinished")
         earlier = (each.event for each in self._reader.before(name, seq, 1, [MessageReceived]))
         text, sender = next(((x.text, x.sender) for x in earlier if isinstance(x, MessageReceived)), (None, ""))
         return AuditRecord(at, *name, str(verdict.action), outcome, verdict.reason, verdict.tool, text, sender)

@@ -81,6 +81,8 @@ class ModelApi(LoopbackServer):
         """The reasoning that the server has issued and expects back unchanged, by signature or id."""
         self.serial = itertools.count(1)
         self.repeats, self._is_closed = 0, False
+        self.models = []
+        """The names in its list of models. With none, it has no such list."""
 
     def close(self):
         self._is_closed = True
@@ -102,9 +104,25 @@ class ModelApi(LoopbackServer):
     def script(self, *steps):
         self.steps += [ApiReply(each) if isinstance(each, str) else each for each in steps]
 
+    def _list_models(self, path, headers):
+        is_gemini = self.key_header == "x-goog-api-key"
+        if not self.models or not path.endswith("/v1beta/models" if is_gemini else "/v1/models"):
+            return error(404, "Not found")
+        if self.key and self.key not in (
+            headers.get(x, "").removeprefix("Bearer ") for x in (self.key_header, "x-api-key")
+        ):
+            return error(401, "Incorrect API key provided.")
+        listed = {"data": [{"id": each} for each in self.models]}
+        if is_gemini:
+            methods = {"supportedGenerationMethods": ["generateContent"]}
+            listed = {"models": [{"name": f"models/{each}", **methods} for each in self.models]}
+        return RawResponse(json.dumps(listed).encode(), 200, {"Content-Type": "application/json"})
+
     def answer(self, path, headers, body):
         if path.startswith("/api/"):  # Ollama's own routes
             return error(404, "Not found")
+        if not body:
+            return self._list_models(path.partition("?")[0], headers)
         request = json.loads(body)
         if is_look := b" are data" in body and not request.get("tools"):
             self.looks.append(request)

@@ -19,6 +19,8 @@ from yabby.store.disk_space import has_free_space
 from yabby.ui.terminal.command import AgentId, Json, command, option
 from yabby.ui.terminal.output import print_json, print_result, warn
 
+HOW_TO_OPEN = Notice("Chat here with `yabby chat`, or in the web app with `yabby open`.")
+
 _ANSWER_SECONDS = 20
 _COUNTS: dict[str, Callable[[int], str]] = {
     "unfinished": lambda n: Notice("Other unfinished turns: {n}", n=n),
@@ -68,7 +70,7 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
             pid=report["pid"],
         )
     else:
-        yield Notice("Gateway: not running. Start it with `yabby gateway`, or for good with `yabby service install`.")
+        yield Notice("Gateway: not running. Start it with `yabby start`, or for good with `yabby service install`.")
     if report["halted"]:
         yield Notice("Halted: nothing runs until `yabby resume`.")
     yield from (Notice("Agent {name}: {model}", name=name, model=model) for name, model in report["agents"].items())
@@ -94,6 +96,7 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
         for x in report["undelivered"]
     )
     yield from (Notice("Warning: {warning}", warning=each) for each in report["warnings"])
+    yield HOW_TO_OPEN
 
 
 def how_to_link(name: str) -> str:

@@ -75,6 +75,15 @@ def stop(home: Home) -> None:
     warn(ended if _end(home) else Notice("None is running."))
 
 
+def start_unless_running(home: Home) -> None:
+    if remote := Remote.find(home):
+        warn(Notice("The gateway is running on {url}.", url=remote.url))
+    else:
+        warn(Notice("The gateway is running on {url}, in the background.", url=start(home).url))
+    if home.halted.exists():
+        warn(Notice("Halted: nothing runs until `yabby resume`."))
+
+
 def restart(home: Home) -> None:
     if system_service.manager(home).file.exists():
         system_service.restart(home)

@@ -1,4 +1,4 @@
-"""`yabby gateway`: runs the gateway in this process until a signal ends it, or stops or restarts a running one."""
+"""`yabby gateway`, `start` and `restart`: run the gateway in this process or in the background, or end it."""
 
 import asyncio
 import gc
@@ -34,8 +34,8 @@ def run(
     home: Home,
     port: Annotated[int | None, option("--port", "N", "In place of gateway.port.", min=0, max=65535)] = None,
     action: Annotated[
-        Literal["stop", "restart"] | None,
-        argument("[stop|restart]", "End the one that is running, or start it anew in the background."),
+        Literal["start", "stop", "restart"] | None,
+        argument("[start|stop|restart]", "Start it in the background, end it, or do both."),
     ] = None,
 ) -> None:
     if action is None:
@@ -43,7 +43,18 @@ def run(
     elif port is not None:
         raise UsageError(Notice("--port does not go with {action}. Set gateway.port.", action=action))
     else:
-        (detached.stop if action == "stop" else detached.restart)(home)
+        {"start": start, "stop": detached.stop, "restart": restart}[action](home)
+
+
+@command("start", opens_home=False)
+def start(home: Home) -> None:
+    detached.start_unless_running(home)
+    warn(Notice("`yabby open` opens the web app, and `yabby gateway stop` ends the gateway."))
+
+
+@command("restart", opens_home=False)
+def restart(home: Home) -> None:
+    detached.restart(home)
 
 
 async def _run(port: int | None, home: Home) -> None:

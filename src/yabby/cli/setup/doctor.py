@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 from yabby.app import App
 from yabby.app.remote import Remote
 from yabby.cli.gateway import system_service
-from yabby.cli.gateway.control import gateway_status, how_to_link
+from yabby.cli.gateway.control import HOW_TO_OPEN, gateway_status, how_to_link
 from yabby.config import loader
 from yabby.config.home import Home
 from yabby.config.loader import Config
@@ -66,6 +66,8 @@ async def run(
                 out(Notice.sentences("   ", Notice("Fix: {fix}", fix=each.fix)))
     if as_json:
         print_json(list(map(vars, findings)))
+    else:
+        out(Notice.lines(["", HOW_TO_OPEN]))
     return int(any(each.level == "problem" for each in findings))
 
 
@@ -275,7 +277,7 @@ def _not_running(config: Config, home: Home, is_installed: bool) -> Finding:
         return Finding("problem", Notice("The service is installed, and the gateway is not running."), fix)
     level: _Level = "problem" if config.settings.channels else "warning"
     return Finding(
-        level, Notice("The gateway is not running."), Notice("Run `yabby service install`, or `yabby gateway`.")
+        level, Notice("The gateway is not running."), Notice("Run `yabby start`, or for good `yabby service install`.")
     )
 
 

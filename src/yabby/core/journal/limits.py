@@ -29,7 +29,8 @@ def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) ->
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
         template = "The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
         return Notice(template, names=names)
-    step_limit = Notice("{n} steps (max_steps)", n=f"{limits.steps:,}") if len(turn.rounds) >= limits.steps else None
+    steps = Notice.plural("{n} step (max_steps)", "{n} steps (max_steps)", limits.steps)
+    step_limit = steps if len(turn.rounds) >= limits.steps else None
     if not (limit := step_limit or spending_limit_reached(spent or turn.usage, limits)):
         return None
     ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)

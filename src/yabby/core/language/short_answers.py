@@ -19,6 +19,15 @@ TIME_ZONE_CITIES = {
     "新加坡": "singapore",
 }
 """Other names for the cities that time zones are named after."""
+PROVIDER_NAMES = {
+    "克劳德": "anthropic",
+    "克勞德": "anthropic",
+    "谷歌": "gemini",
+    "月之暗面": "moonshot",
+    **dict.fromkeys(("本地", "本机", "本機"), "local"),
+    **dict.fromkeys(("其他", "其它"), "other"),
+}
+"""What providers of models are called in Chinese."""
 
 
 _CARD_WORDS = {

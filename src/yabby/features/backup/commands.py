@@ -138,11 +138,10 @@ def _drop_unfinished_work(home: Home) -> list[str]:
         waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
         store.inbox.mark_handled(*waiting)
         store.outbox.mark_all_maybe_sent()
-    turns, messages = len(unfinished), len(waiting)
     dropped = Notice(
-        "Under way at the time, and not taken up: {turns} turns and {messages} waiting messages.",
-        turns=turns,
-        messages=messages,
+        "Under way at the time, and not taken up: {turns} and {messages}.",
+        turns=Notice.plural("{n} turn", "{n} turns", len(unfinished)),
+        messages=Notice.plural("{n} waiting message", "{n} waiting messages", len(waiting)),
     )
     paused = Notice(
         "Jobs that were due once, and may have run since, are paused: {names}.",

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby.core.changes import diff, digest
 from yabby.core.notices import Notice
+from yabby.core.text import counted
 from yabby.core.text_file import EncodingError, TextFile
 from yabby.core.tool import ToolError
 from yabby.core.values import FILES, Action, Effect, Label, Permit, Rewrite
@@ -78,7 +79,7 @@ def free_path(workspace: Workspace, name: str) -> Path:
 async def save_file(workspace: Workspace, real: Path, data: bytes | BinaryIO) -> str:
     with explain_os_errors(workspace, real, shown := workspace.show(real)):
         await asyncio.to_thread(replace_file, real, data)
-        return f"Saved {shown} ({real.stat().st_size:,} bytes)."
+        return f"Saved {shown} ({counted(real.stat().st_size, 'byte')})."
 
 
 def encode_for_file(path: str, encode: Callable[[str], bytes], text: str, advice: str = _CONVERT) -> bytes:

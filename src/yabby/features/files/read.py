@@ -12,7 +12,7 @@ from typing import BinaryIO, ClassVar, NamedTuple
 from pydantic import Field
 
 from yabby.core.skill_profile import SkillAccess
-from yabby.core.text import fix_surrogates
+from yabby.core.text import counted, fix_surrogates
 from yabby.core.text_file import decode_any
 from yabby.core.tool import Output, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Effect, Label, Recovery
@@ -165,7 +165,7 @@ def _entries(folder: Path) -> dict[str, str]:
         if stat.S_ISDIR(status.st_mode):
             lines[name] = f"{name}/\n"
         else:
-            lines[name] = f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else f'{status.st_size:,} bytes'})\n"
+            lines[name] = f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else counted(status.st_size, 'byte')})\n"
     return lines
 
 

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import groupby, islice
 
+from yabby.core.text import counted
+
 # Every kind of space, the soft hyphen, zero-width characters, direction marks and variation selectors.
 _UNSEEN = r"\s\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 _GAP = re.compile(f"[{_UNSEEN}]+")
@@ -33,7 +35,7 @@ def explain(wanted: str, text: str) -> str | None:
             differences.append((here + 1, actual, expected))
     lines = [_describe(text, *each) for each in differences[:_MAX_DIFFERENCES]]
     if len(differences) > _MAX_DIFFERENCES:
-        lines.append(f"There are {len(differences) - _MAX_DIFFERENCES} more differences.")
+        lines.append(f"And {counted(len(differences) - _MAX_DIFFERENCES, 'more difference')}.")
     return "\n".join(lines) or None
 
 

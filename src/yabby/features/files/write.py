@@ -10,6 +10,7 @@ from yabby.core import skill_file
 from yabby.core.notices import Notice
 from yabby.core.policy.gate import Decision
 from yabby.core.script_file import is_script
+from yabby.core.text import counted
 from yabby.core.text_file import EncodingError, TextFile, decode, decode_any
 from yabby.core.tool import Conversation, Output, ScriptDraft, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Label, Text
@@ -44,8 +45,12 @@ class Write(Tool):
         if self.append or not real.is_file():
             return action
         status = real.stat()
-        template = "{why}, and it replaces the {n} bytes that are there"
-        caution = Notice(template, why=action.caution, n=f"{status.st_size:,}")
+        caution = Notice.plural(
+            "{why}, and it replaces the {n} byte that is there",
+            "{why}, and it replaces the {n} bytes that are there",
+            status.st_size,
+            why=action.caution,
+        )
         return action.model_copy(update={"caution": caution, "carries": (f"{status.st_size}:{status.st_mtime_ns}",)})
 
     def draft(self) -> ScriptDraft | None:
@@ -64,7 +69,7 @@ class Write(Tool):
             workspace.require_copy(real)
             replace_file(real, data := self._after(before))
         is_known = not self.append or not before or view.has_seen(action.target, before)
-        done = f"Added to {self.path}." if self.append else f"Wrote {len(data):,} bytes to {self.path}."
+        done = f"Added to {self.path}." if self.append else f"Wrote {counted(len(data), 'byte')} to {self.path}."
         version = version_of(action.target, data) if is_known else ""
         return Output(done + paths.encoding_remark(decode_any(before)), Label.OWNER, seen=version)
 

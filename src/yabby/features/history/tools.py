@@ -13,7 +13,7 @@ from yabby.core.language.dates import periods
 from yabby.core.language.times import span_of_days
 from yabby.core.memory import TranscriptEntry
 from yabby.core.notices import Notice
-from yabby.core.text import one_line
+from yabby.core.text import counted, one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, weakest
 from yabby.features.jobs.job_kind import JobKinds
@@ -71,7 +71,7 @@ class SessionsList(Tool):
         found, lines, label = history.sessions(self.day), [], Label.OWNER
         for each in found[:MAX_SESSIONS]:
             updated = each.updated.astimezone(history.zone)
-            lines.append(f"{each.key}: {each.messages:,} messages, last active {updated:%Y-%m-%d %H:%M}")
+            lines.append(f"{each.key}: {counted(each.messages, 'message')}, last active {updated:%Y-%m-%d %H:%M}")
             if each.key.startswith("hook:"):  # a webhook can choose its key
                 label = Label.UNTRUSTED
         if len(found) > MAX_SESSIONS:

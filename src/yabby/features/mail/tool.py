@@ -18,7 +18,7 @@ from yabby.core.language.mail_words import REPLY_PREFIX
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
-from yabby.core.text import file_name, fix_surrogates, one_line
+from yabby.core.text import counted, file_name, fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
@@ -173,7 +173,7 @@ class Mail(Tool):
         more = f" For older ones, use offset={skip + PAGE_SIZE}." if skip + PAGE_SIZE < count else ""
         if found.unsearched:
             more += (
-                f" This is incomplete: {found.unsearched:,} older messages were not searched."
+                f" This is incomplete: it has not searched {counted(found.unsearched, 'older message')}."
                 f" To go on, search again with before_id={found.oldest_searched}."
             )
         return "\n".join([*lines, f"[{count:,} found in {self.folder}.{more}]"])
@@ -193,7 +193,7 @@ class Mail(Tool):
             else:
                 texts.append(await asyncio.to_thread(html_to_markdown.decode, part.as_response()))
         if len(parts) > MAX_PARTS:
-            lines.append(f"[{len(parts) - MAX_PARTS:,} more parts are left out.]")
+            lines.append(f"[And {counted(len(parts) - MAX_PARTS, 'more part')}.]")
         text = html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))
         return Page(secrets.mask(fix_surrogates(text)))
 

@@ -139,17 +139,19 @@ async def index(
         delete_database(indexer.memory.path(agent))
     counts = await indexer.index_words(agent)
     embeddings = embedder.name if embedder and await indexer.embed(agent, embedder) else None
-    lines, files = counts["lines"], counts["files"]
-    text = Notice(
-        "{lines} lines, of {files} files and past conversations, are found by words.",
-        lines=f"{lines:,}",
-        files=f"{files:,}",
+    files = Notice.plural("{n} file or past conversation", "{n} files and past conversations", counts["files"])
+    text = Notice.plural(
+        "{n} line, of {files}, is found by words.",
+        "{n} lines, of {files}, are found by words.",
+        counts["lines"],
+        files=files,
     )
     if embeddings:
-        text = Notice(
-            "{lines} lines, of {files} files and past conversations, are found by words and meaning ({embeddings}).",
-            lines=f"{lines:,}",
-            files=f"{files:,}",
+        text = Notice.plural(
+            "{n} line, of {files}, is found by words and meaning ({embeddings}).",
+            "{n} lines, of {files}, are found by words and meaning ({embeddings}).",
+            counts["lines"],
+            files=files,
             embeddings=embeddings,
         )
     print_result(as_json, {**counts, "embeddings": embeddings}, text)

@@ -44,8 +44,12 @@ class HeldMessages:
         messages = [each.message for each in held if each.message.approval in (None, *still_open)]
         notices = list(map(_as_notice, messages[-MAX_SHOWN:]))
         if (older := len(messages) - MAX_SHOWN) > 0:
-            template = "{n} earlier messages are left out. `yabby cron runs` has what jobs said."
-            notices.insert(0, Notice(template, n=f"{older:,}"))
+            left_out = Notice.plural(
+                "{n} earlier message is left out. `yabby cron runs` has what jobs said.",
+                "{n} earlier messages are left out. `yabby cron runs` has what jobs said.",
+                older,
+            )
+            notices.insert(0, left_out)
         return notices
 
 

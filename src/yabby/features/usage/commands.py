@@ -59,13 +59,13 @@ def show(
         heading: list[str] = [*(Notice.in_context("column", each) for each in columns), *_FIGURES]
         out(table(heading, rows, right=range(len(columns), len(heading))) + "\n")
     total = report.summed(()).get((), UsageTotal())
-    calls, tokens_in, _, tokens_out, cost = _figures(total)
+    _, tokens_in, _, tokens_out, cost = _figures(total)
     period = Notice.plural("{n} day", "{n} days", days)
     out(
         Notice(
-            "In {period}: {calls} model calls, {tokens_in} tokens in, {tokens_out} out, {cost}.",
+            "In {period}: {calls}, {tokens_in} tokens in, {tokens_out} out, {cost}.",
             period=period,
-            calls=calls,
+            calls=Notice.plural("{n} model call", "{n} model calls", total.calls),
             tokens_in=tokens_in,
             tokens_out=tokens_out,
             cost=cost,

@@ -88,7 +88,7 @@ class CallRow:
             case Deferred():
                 self.deferred, self.state = event, "waiting" if event.until else "running"
             case ToolFinished():
-                self.result, self.result_seq, self.state = event, entry.seq, event.outcome.value
+                self.result, self.result_seq, self.state = event, entry.seq, event.shown_outcome
 
 
 @dataclass(eq=False)

@@ -59,7 +59,13 @@ class ScriptCaller(ScriptCalls):
         elif judged and output:
             outcome = Outcome.ERROR if execution.error else Outcome.OK
             text = one_line(executor.mask(output.text), _JOURNALLED_CHARACTERS)
-            finished = ToolFinished(call_id=judged.call_id, outcome=outcome, text=text, label=Label.UNTRUSTED)
+            finished = ToolFinished(
+                call_id=judged.call_id,
+                outcome=outcome,
+                text=text,
+                label=Label.UNTRUSTED,
+                is_put_back=bool(execution.review.remarks),
+            )
             executor.append(finished, *([NoticeGiven(text=output.notice)] if output.notice else []))
 
 

@@ -260,9 +260,10 @@ class ChangeTracker:
             name, with_diff = self.name(each), is_self(each) or each.after
             part = describe(each, name, self._snapshots.blob) if with_diff else headline(each, name)
             if len(part) >= room:
-                rest = Notice(
-                    "… The rest is too long to show; it changes {count} files in all. If unsure, say no.",
-                    count=f"{len(changes):,}",
+                rest = Notice.plural(
+                    "… The rest is too long to show; it changes {n} file in all. If unsure, say no.",
+                    "… The rest is too long to show; it changes {n} files in all. If unsure, say no.",
+                    len(changes),
                 )
                 return hold_card(hold, Notice.lines([*parts, part[:room], rest]))
             parts.append(part)

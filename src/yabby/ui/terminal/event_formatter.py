@@ -52,7 +52,7 @@ class EventFormatter:
             case ToolStarted():
                 self._calls[event.call_id] = str(event.action)
                 yield "doing", str(event.action)
-            case ToolFinished(outcome=Outcome.OK):
+            case ToolFinished(outcome=Outcome.OK, is_put_back=False):
                 if event.call_id in self._calls:  # a wait or a sub-agent from an earlier turn is not
                     yield "done", Notice("✓ {call}", call=self._calls[event.call_id])
             case ToolFinished():
@@ -69,6 +69,8 @@ class EventFormatter:
         """Return the reason for the owner. The result of a refused or stopped call is worded for the model."""
         if reason := self._refusals.pop(event.call_id, None):
             return reason
+        if event.is_put_back:
+            return Notice.in_context("state", "put back")
         if event.outcome in (Outcome.STOPPED, Outcome.INTERRUPTED):
             return Notice.in_context("state", event.outcome)
         return event.text.strip().rpartition("\n")[2]

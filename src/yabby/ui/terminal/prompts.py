@@ -1,8 +1,8 @@
 """Asks the owner questions in a terminal."""
 
 import getpass
+import shutil
 import sys
-import textwrap
 from collections.abc import Callable
 
 from yabby.core.errors import YabbyError
@@ -26,9 +26,13 @@ def agrees(question: str) -> bool:
     return ask(Notice.sentences(question, "(y/n)"), "y").lower() not in DECLINING
 
 
-def tell(*lines: str) -> None:
-    for each in lines:
-        out(textwrap.indent(translated(each), "  "))
+def tell(*texts: str, indent: str = "  ") -> None:
+    from yabby.ui.terminal.wrapping import wrapped  # it loads rich
+
+    width = shutil.get_terminal_size().columns - len(indent)
+    for line in (line for each in texts for line in translated(each).split("\n")):
+        for part in wrapped(line, width) if sys.stdout.isatty() else [line]:
+            out(part and indent + part)
     sys.stdout.flush()
 
 

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from yabby.core.text import counted
 from yabby.features.files.documents import limits
 
 _IS_ENCRYPTED, _HAS_UTF8_NAME = 0x1, 0x800
@@ -25,7 +26,7 @@ def zip_entries(archive: zipfile.ZipFile) -> Iterator[str]:
     for entry in entries:
         name = unmarked[entry].decode(codec, "replace") if entry in unmarked else entry.filename
         locked = ", needs a password" if entry.flag_bits & _IS_ENCRYPTED else ""
-        yield _one_line(name if entry.is_dir() else f"{name} ({entry.file_size:,} bytes{locked})")
+        yield _one_line(name if entry.is_dir() else f"{name} ({counted(entry.file_size, 'byte')}{locked})")
 
 
 def tar_entries(data: bytes, container: str | None) -> Iterator[str]:
@@ -37,7 +38,7 @@ def tar_entries(data: bytes, container: str | None) -> Iterator[str]:
     unpacked.seek(0)
     with tarfile.open(fileobj=unpacked, mode="r:", errors="replace") as archive:
         for entry in archive:
-            about = f"link to {entry.linkname}" if entry.issym() or entry.islnk() else f"{entry.size:,} bytes"
+            about = f"link to {entry.linkname}" if entry.issym() or entry.islnk() else counted(entry.size, "byte")
             yield _one_line(f"{entry.name}/" if entry.isdir() else f"{entry.name} ({about})")
             # The next entry can be reached only by unpacking all that comes before it.
             if archive.offset > limits.MAX_TAR_MEGABYTES * 1_000_000:

@@ -64,8 +64,9 @@ def _in_text(name: str, text: str) -> Iterator[SkillFinding]:
                 yield SkillFinding(name, number, what, shown)
     for what, count in counts.items():
         if count > _MAX_OF_A_KIND:
+            more = count - _MAX_OF_A_KIND
             yield SkillFinding(
-                name, 0, Notice("{what} on {count} more lines", what=what, count=f"{count - _MAX_OF_A_KIND:,}")
+                name, 0, Notice.plural("{what} on {n} more line", "{what} on {n} more lines", more, what=what)
             )
 
 
