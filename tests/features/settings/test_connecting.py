@@ -56,9 +56,21 @@ async def test_a_model_that_its_provider_does_not_have_never_reaches_the_owner(h
     server = serve(OpenAIChat(NEW_KEY))
     home.configure(more=f'[providers.own]\nbase_url = "{server.url}"\napi_key = "{NEW_KEY}"')
     server.script(error(404, "The model `bgi` does not exist", "model_not_found"))
-    assert "does not exist" in await home.use("settings", action="set", key="agents.main.model", value="own/bgi")
+    server.models = ["small", "big"]
+    result = await home.use("settings", action="set", key="agents.main.model", value="own/bgi")
+    assert "does not exist" in result
+    assert "The nearest models are own/big" in result
     await approve_call(home, "settings", action="set", key="agents.main.model", value="own/big")
     assert [each["model"] for each in server.requests] == ["bgi", "big"]
+
+
+async def test_a_provider_that_no_agent_uses_is_tried_with_a_model_that_it_lists(home, serve):
+    server = serve(OpenAIChat(""))
+    change = {"action": "set", "key": "providers.own.base_url", "value": server.url}
+    assert "cannot be tried" in await approve_call(home, "settings", **change)
+    server.models = ["big"]
+    assert "Saved" in await approve_call(home, "settings", **change)
+    assert [each["model"] for each in server.requests] == ["big"]
 
 
 async def test_a_missing_key_is_asked_for_and_a_wrong_one_is_not_saved(home, serve):

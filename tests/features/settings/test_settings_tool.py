@@ -61,7 +61,8 @@ async def test_a_change_is_one_card_with_old_and_new_and_keeps_the_rest_of_the_f
         ("language", "Klingon", "zh-Hans"),
         ("sandbox", "of", "none"),
         ("mail", "sam@example.org", "address"),
-        ("timezone", ["a", "b"], "single value"),
+        ("timezone", {"a": "b"}, "single value"),
+        ("timezone", ["a", "b"], "valid string"),
         ("timezone", None, "needs a value"),
         ("timezone", "asia/shanghai", "set like that already"),
     ],
@@ -113,14 +114,15 @@ async def test_a_change_that_tightens_does_not_warn(home, key, value):
 
 
 async def test_several_changes_in_one_reply_are_one_card(home):
-    changes = {"timezone": "Asia/Taipei", "heartbeat": "1h"}
+    changes = {"timezone": "Asia/Taipei", "active_hours": ["08:00-12:00", "14:00-22:00"]}
     home.model.script(Reply(tuple(call("settings", action="set", key=x, value=y) for x, y in changes.items())))
     await home.say("I have moved, and want fewer heartbeats")
     [card] = home.session.approvals()
     assert "Asia/Shanghai → Asia/Taipei" in card.details
     assert (await home.say("yes")).status == "done"
     config = home.app.config.current
-    assert (str(config.timezone), config.agents["main"].heartbeat) == ("Asia/Taipei", "1h")
+    assert str(config.timezone) == "Asia/Taipei"
+    assert config.agents["main"].active_hours == "08:00-12:00, 14:00-22:00"
 
 
 async def test_a_yes_holds_only_for_what_the_card_showed(home):

@@ -43,6 +43,8 @@ class ChannelSetup:
     def __init__(self, config: ConfigSource, kind: str, account: str, agent: str | None = None) -> None:
         self._config, self._home, self._kind, self._guide = config, config.home, kind, CHANNEL_SPECS[kind]
         self._account_name, self._agent, self.name = account, agent, f"{kind}.{account}"
+        self._given: dict[str, str] = {}
+        """The credentials typed so far, which need not be typed again after a failure."""
 
     def _accounts(self) -> dict[str, ChannelAccount]:
         self._config.refresh()
@@ -65,10 +67,10 @@ class ChannelSetup:
             tell(*self._guide.steps)
         if not fields:
             return self._link()
-        given: dict[str, str] = {}
+        given = self._given
         for field in fields:
-            value = self._ask_for(field, getattr(table, field.key), may_skip)
-            if may_skip and not (value or getattr(table, field.key)):
+            value = self._ask_for(field, current := given.get(field.key) or getattr(table, field.key), may_skip)
+            if may_skip and not (value or current):
                 return None
             given |= {field.key: value} if value else {}
         bot = self._try_credentials(given)

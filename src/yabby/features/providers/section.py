@@ -1,16 +1,19 @@
 """`ModelSettings`: asks for a provider's key, and tries each model and key that the `settings` tool changes."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from yabby.config.loader import Config
 from yabby.config.sections import SecretWanted, SettingEdits, SettingsDraft, SettingsSection
 from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.features.providers.model_check import try_model
 from yabby.models import catalog
 from yabby.models.embedding.embedders import RemoteEmbedder
 from yabby.models.providers import LOCAL, Provider
+from yabby.models.remote.listing import list_models
 
 _MODEL_KEYS = ("model", "fallbacks", "heartbeat_model", "child_model")
 
@@ -31,23 +34,33 @@ class ModelSettings(SettingsSection):
     async def check(self, draft: SettingsDraft) -> list[Notice]:
         """Try a new model of a provider that stays as it is, so that a wrong name never reaches the owner."""
         for reference in [] if draft.is_approved else _new_models(draft):
-            if _provider_of(reference, draft.after) == _provider_of(reference, draft.before):
-                await try_model(self._config.home, reference, draft.after.providers)
+            if reference.partition("/")[0] not in _reconnected(draft):
+                await self._try(reference, draft.after)
         return []
 
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines, before, after = [], draft.before, draft.after
-        for provider in (x for x in after.providers.values() if x.name != LOCAL and x != before.providers.get(x.name)):
-            if provider.key_names and not provider.api_key:
-                continue  # its key is being taken out
-            used = [each for each in _models(after) if _provider_of(each, after) == provider]
-            for reference in used or ([f"{provider.name}/{provider.default_model}"] if provider.default_model else []):
-                await try_model(self._config.home, reference, after.providers)
+        for name in _reconnected(draft):
+            for reference in await _models_to_try(after.providers[name], after):
+                await self._try(reference, after)
                 lines.append(Notice("✓ {reference} answers.", reference=reference))
         name, _, model = (embeddings := after.settings.memory.embeddings).partition("/")
         if embeddings != before.settings.memory.embeddings and name.lower() not in ("off", LOCAL):
             await RemoteEmbedder(after.providers[name.lower()], model).embed(["test"])
         return lines
+
+    async def _try(self, reference: str, config: Config) -> None:
+        try:
+            await try_model(self._config.home, reference, config.providers)
+        except YabbyError as error:
+            name, _, model = reference.partition("/")
+            listed = await list_models(config.providers[name])
+            if not listed or model in listed:
+                raise
+            near = Notice.joined(", ", (f"{name}/{each}" for each in get_close_matches(model, listed, 5, 0)))
+            raise YabbyError(
+                Notice.sentences(Notice.of(error), Notice("The nearest models are {names}.", names=near))
+            ) from None
 
     def after_saving(self, draft: SettingsDraft) -> str:
         return "A new model answers from the owner's next message on." if _new_models(draft) else ""
@@ -74,5 +87,17 @@ def _new_models(draft: SettingsDraft) -> list[str]:
     return [each for each in _models(draft.after) if each not in _models(draft.before)]
 
 
-def _provider_of(reference: str, config: Config) -> Provider | None:
-    return config.providers.get(reference.partition("/")[0])
+def _reconnected(draft: SettingsDraft) -> list[str]:
+    """Return the providers that have a new address, API or key. One whose key is taken out has nothing to try."""
+    old = {name: (x.api, x.base_url, x.api_key) for name, x in draft.before.providers.items()}
+    usable = [x for x in draft.after.providers.values() if x.name != LOCAL and (x.api_key or not x.key_names)]
+    return [x.name for x in usable if (x.api, x.base_url, x.api_key) != old.get(x.name)]
+
+
+async def _models_to_try(provider: Provider, config: Config) -> list[str]:
+    if used := [each for each in _models(config) if each.startswith(f"{provider.name}/")]:
+        return used
+    if model := provider.default_model or next(iter(await list_models(provider)), None):
+        return [f"{provider.name}/{model}"]
+    template = "{name} did not list its models, so it cannot be tried. Give an agent one of them in the same change."
+    raise YabbyError(Notice(template, name=provider.name))

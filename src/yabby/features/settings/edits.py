@@ -77,8 +77,10 @@ def _leaves(key: SettingKey, value: object) -> Iterator[tuple[KeyPath, object]]:
 
 
 def _as_scalar(key: SettingKey, value: object) -> object:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict) or (isinstance(value, list) and (key.is_secret or not key.table)):
         raise UsageError(Notice("{key} takes a single value.", key=key))
+    if isinstance(value, list):  # the schema decides, since a key such as active_hours takes either
+        return _as_list(key, value)
     if not isinstance(value, str) or key.is_secret or not key.table:
         return value
     is_a_switch = key.kind in (bool, bool | None) and value.strip().lower() in ("true", "false")
