@@ -160,7 +160,7 @@ async def test_a_stranger_never_reaches_the_model_and_can_be_let_in(gateway_home
         assert gateway_home.app.store.pairings.all() == []
         return
     [told] = chat_app.shown(chat_app.STRANGER)
-    gateway_home.app.services[PairingService].approve(told.split()[-1], as_owner=False)
+    gateway_home.app.services[PairingService].approve(re.search(r"approve (\w+)", told)[1], as_owner=False)
     await settled(chat_app)
     assert texts(await ask(chat_app, "hello", sender=chat_app.STRANGER)) == ["OK."]
     assert "open up" not in gateway_home.prompt()

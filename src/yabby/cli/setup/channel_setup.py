@@ -104,6 +104,7 @@ class ChannelSetup:
         first = self._guide.fields[0].key
         for other in [x for x in self._accounts().values() if x.kind == self._kind and x.name != self.name]:
             if getattr(other.table, first) == getattr(account.table, first):
+                self._given.clear()
                 raise UsageError(
                     Notice("That is the bot of {name}. Each account needs a bot of its own.", name=other.name)
                 )
