@@ -33,7 +33,12 @@ _BROWSERS = (
 
 class MissingError(YabbyError):
     def __init__(self, problem: str, part: str) -> None:
-        super().__init__(Notice("{why} To install it, the owner runs: yabby install {part}", why=problem, part=part))
+        super().__init__(Notice.sentences(problem, how_to_install(part)))
+
+
+def how_to_install(part: str) -> Notice:
+    """Return advice that serves the model, the owner in a chat, and the owner in a terminal."""
+    return Notice("The agent can install it with its install tool, or the owner runs: yabby install {part}", part=part)
 
 
 def has(extra: str) -> bool:

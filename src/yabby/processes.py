@@ -20,6 +20,7 @@ from typing import IO, Any, Self
 from yabby.core.notices import Notice, with_notices
 
 _MAX_LINE_BYTES = 200_000_000  # a line may hold a whole file, in base64
+_KEPT_OUTPUT_BYTES, _SECONDS_TO_END = 4_000, 0.5
 
 Environment = Mapping[str, str] | None
 Stream = IO[bytes] | int
@@ -65,6 +66,29 @@ async def run(
             process.send_signal(stop_signal)
         status = await process.wait()
     return CompletedProcess(command, status, output, errors)
+
+
+async def run_unattended(command: Sequence[str], env: Environment, timeout: float) -> tuple[int, str]:
+    """Run a command that starts others, with no input. Return its exit status, and the end of all that it printed.
+
+    It runs in the root folder, where no agent can have left settings or modules for it. If the time runs out or the
+    caller is cancelled, all its processes are ended. Raises `OSError`, which is `TimeoutError` in the first case.
+    """
+    process, output = await _spawn(command, env, Path("/"), subprocess.STDOUT), b""
+    assert process.stdin
+    assert process.stdout
+    process.stdin.close()
+    try:
+        async with asyncio.timeout(timeout):
+            while chunk := await process.stdout.read(65_536):
+                output = (output + chunk)[-_KEPT_OUTPUT_BYTES:]
+            return await process.wait(), output.decode(errors="replace").strip()
+    except BaseException:
+        for each in (signal.SIGTERM, signal.SIGKILL):  # an installer tidies up after the first
+            with suppress(ProcessLookupError, PermissionError, TimeoutError):  # root's processes may refuse both
+                os.killpg(process.pid, each)
+                await asyncio.wait_for(process.communicate(), _SECONDS_TO_END)
+        raise
 
 
 async def _spawn(

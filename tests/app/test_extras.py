@@ -10,8 +10,8 @@ import pytest
 from support.paths import ROOT
 from yabby import extras
 from yabby.cli.app_runner import call_command
-from yabby.cli.setup import install
 from yabby.core.errors import UsageError, YabbyError
+from yabby.features.install import commands as install
 
 CALLS = {"browser": {"url": "https://example.org"}, "tts": {"text": "Hi"}, "transcribe": {"path": "SOUL.md"}}
 
@@ -37,9 +37,8 @@ async def test_so_does_the_browser_without_its_program(home, monkeypatch):
 
 def test_yabby_starts_without_importing_any_of_it():
     modules = [x for each in extras.MODULES.values() for x in each] + ["imapclient", "pypinyin", "PIL"]
-    code = (
-        f"import sys, yabby.app, yabby.gateway.run, yabby.cli.setup.install; print(set({modules}) & set(sys.modules))"
-    )
+    imports = "import sys, yabby.app, yabby.gateway.run, yabby.features.install.commands"
+    code = f"{imports}; print(set({modules}) & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -1,6 +1,7 @@
 """`yabby install` and `yabby service install` where yabby is no checkout, and the files for Docker."""
 
 import importlib.metadata
+import os
 import re
 import sys
 import tomllib
@@ -14,9 +15,10 @@ from support.paths import ROOT
 from yabby import extras
 from yabby.cli.app_runner import call_command
 from yabby.cli.gateway import system_service
-from yabby.cli.setup import install
 from yabby.config.schema import GatewayTable
 from yabby.core.errors import YabbyError
+from yabby.features.install import commands as install
+from yabby.features.install.plan import InstallPlan, for_a_chat_app
 
 
 @pytest.fixture
@@ -48,14 +50,17 @@ def test_an_extra_comes_by_what_installed_yabby_or_by_what_there_is(programs, mo
         lambda x, name: installer if name == "INSTALLER" else read(x, name),
     )
     programs(*there)
-    [command] = install.for_a_chat_app("slack")
+    [command] = for_a_chat_app("slack").python_commands()
     assert " ".join(command[1:3]) == chosen
     assert command[-1].startswith("slack-sdk")
 
 
-def test_without_sudo_it_says_what_to_do(programs):
+def test_without_sudo_it_says_what_to_do(programs, monkeypatch):
+    programs("apt-get")
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
     with pytest.raises(YabbyError, match=r"sudo cannot be run .* as root"):
-        install.carry_out([["sudo", "apt-get", "update"]], "whatsapp")
+        install.carry_out(InstallPlan("whatsapp", [], ["libmagic"]))
 
 
 @pytest.mark.parametrize("is_a_tool", [True, False])

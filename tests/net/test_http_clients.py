@@ -73,11 +73,11 @@ async def test_a_request_to_an_address_that_the_agent_chose_does_not(proxy, remo
     assert (await request(Addresses(["127.0.0.1"]), f"{remote_site.url}/")).body == b"site"
 
 
-def test_a_download_chooses_the_proxy_anew_after_a_redirect(proxy, remote_site, serve, monkeypatch):
+async def test_a_download_chooses_the_proxy_anew_after_a_redirect(proxy, remote_site, serve, monkeypatch):
     registry = serve(Named(b"registry", redirect=remote_site.url))
     monkeypatch.setenv("no_proxy", registry.url.removeprefix("http://"))
-    with download_client() as http:
-        reply = http.get(registry.url)
+    async with download_client() as http:
+        reply = await http.get(registry.url)
     assert [each.status_code for each in reply.history] == [302]
     assert reply.content == b"proxy"
 

@@ -80,7 +80,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         "tools": ("See which tools there are.", "features.status.commands"),
         "mcp": ("Add MCP servers, and say what their tools do.", "features.mcp.commands"),
         "calendars": ("Add your calendars: ICS feeds and CalDAV accounts.", "features.calendar.commands"),
-        "install": ("Install what the browser, speech, videos or a chat app need.", "cli.setup.install"),
+        "install": ("Install what the browser, speech, videos or a chat app need.", "features.install.commands"),
         "browser": ("Sign the agent's own browser in.", "features.browser.commands"),
         "google": ("Sign in for YouTube and Google Drive, or Google Calendar.", "features.skills.google_login"),
     },

@@ -8,7 +8,7 @@ A library that brings its own client gets its proxy from `proxy_for`. httpx2 is 
 
 import ssl
 from collections.abc import AsyncIterable
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from functools import cache
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
@@ -59,16 +59,16 @@ def service_client(url: str, **options: Any) -> "httpx2.AsyncClient":
     return direct_client(proxy=proxy_for(url, socks=True), **options)
 
 
-def download_client(**options: Any) -> "httpx2.Client":
-    """Return a blocking client that follows a service's redirects, and chooses the proxy anew for each of them."""
+def download_client(**options: Any) -> "httpx2.AsyncClient":
+    """Return a client that follows a service's redirects, and chooses the proxy anew for each of them."""
     import httpx2
 
-    class Transport(ExitStack, httpx2.BaseTransport):  # type: ignore[misc]
-        def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-            transport = httpx2.HTTPTransport(verify=tls(), proxy=proxy_for(str(request.url), socks=True))
-            return self.enter_context(transport).handle_request(request)
+    class Transport(AsyncExitStack, httpx2.AsyncBaseTransport):  # type: ignore[misc]
+        async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+            transport = httpx2.AsyncHTTPTransport(verify=tls(), proxy=proxy_for(str(request.url), socks=True))
+            return await (await self.enter_async_context(transport)).handle_async_request(request)
 
-    return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
+    return httpx2.AsyncClient(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 
 
 async def read_limited(chunks: AsyncIterable[bytes], max_bytes: int, too_large: Exception, stated: int = 0) -> bytes:

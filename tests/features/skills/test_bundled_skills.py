@@ -45,7 +45,7 @@ async def test_each_is_named_in_the_prompt_and_found_by_what_it_does(home, query
 
 async def test_one_that_is_not_set_up_names_the_command_and_the_owners_own_takes_its_place(home):
     home.environment["PATH"] = "/nowhere"
-    assert "The owner runs: yabby install video" in await home.use("find_tools", query="make-video")
+    assert "install tool, or the owner runs: yabby install video" in await home.use("find_tools", query="make-video")
     assert "The owner runs: yabby google login" in await home.use("youtube-drive")
     put_skill(home.workspace / "skills", "news-digest", body="Only cricket.")
     await home.say("/news-digest")

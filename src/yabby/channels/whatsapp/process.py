@@ -11,6 +11,7 @@ from typing import Any
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
+from yabby.extras import how_to_install
 from yabby.processes import ChildProcess, python_module
 
 SHUTDOWN_SECONDS = 3
@@ -34,7 +35,7 @@ class DeviceProcess:
                 waiting.set_result(message)
         logged = self._log.read_text(errors="replace").strip().splitlines() or [Notice("it gave no reason")]
         if "libmagic" in logged[-1]:
-            raise RetryLater(Notice("It needs libmagic. To install it, the owner runs: yabby install whatsapp"), 30)
+            raise RetryLater(Notice.sentences(Notice("It needs libmagic."), how_to_install("whatsapp")), 30)
         cause = next((each for each in logged if each.startswith(("panic:", "fatal error:"))), logged[-1])
         raise ChannelError(Notice("The linked device's process ended: {why}", why=cause[:300]))
 

@@ -8,7 +8,6 @@ from typing import Annotated
 from yabby.app.remote import Remote
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.cli.gateway.control import gateway_status
-from yabby.cli.setup import install
 from yabby.cli.setup.channel_setup import ChannelSetup, settings_to_edit
 from yabby.config.home import Home
 from yabby.config.source import ConfigSource
@@ -16,6 +15,8 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.extras import MissingError
 from yabby.features.chat_apps.removal import ChatAppRemoval
+from yabby.features.install.commands import carry_out
+from yabby.features.install.plan import for_a_chat_app
 from yabby.ui.terminal.command import Json, argument, command, option
 from yabby.ui.terminal.output import out, print_result, table, translated
 from yabby.ui.terminal.prompts import agrees, tell, until_it_works
@@ -77,11 +78,11 @@ def add(
                 path=home.config,
             )
         )
-    if (extra := CHANNEL_SPECS[kind].extra) and (commands := install.for_a_chat_app(extra)):
+    if (extra := CHANNEL_SPECS[kind].extra) and not (plan := for_a_chat_app(extra)).is_empty:
         tell(Notice("{title} needs more software.", title=CHANNEL_SPECS[kind].title))
         if not agrees(Notice("Install it now?")):
             raise MissingError(Notice("Nothing was set up."), extra)
-        install.carry_out(commands, extra)
+        carry_out(plan)
     setup = ChannelSetup(config, kind, account, agent)
     if not until_it_works(CHANNEL_SPECS[kind].title, setup.run):
         raise YabbyError(Notice("{name} is not ready. Run this again to finish it.", name=setup.name))

@@ -136,8 +136,8 @@ class ScreenTool(Tool):
             picture = await asyncio.to_thread(ImageGrab.grab, xdisplay=desktop.display)
         except Exception as error:  # X11 and each program that Pillow tries have their own errors
             advice = Notice(
-                "On X11 the owner can name the display: yabby config set screen.display :0. For Wayland they "
-                "run: yabby install screen. macOS needs the right to record the screen."
+                "On X11 the owner can name the display: yabby config set screen.display :0. Wayland needs the "
+                "install tool's part screen, or: yabby install screen. macOS needs the right to record the screen."
             )
             raise ToolError(f"The screen cannot be seen ({error}). {advice}", Label.OWNER) from None
         image, about = await asyncio.to_thread(lambda: pictures.image(_encoded(picture, ".png")))

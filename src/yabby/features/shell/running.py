@@ -62,6 +62,8 @@ class RunningCommand:
 
     def _advice(self, proxy: CommandProxy) -> list[str]:
         if self.skill:
-            return [f"A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"]
+            return [
+                f"A key goes there only if the owner agrees. Call the skills tool: approve {self.skill}, with hosts."
+            ]
         is_offline = all(re.search("could not be resolved|did not accept", each) for each in proxy.refusals)
         return [_MORE_THAN_DOWNLOADS] if proxy.only_downloads and not is_offline else []

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, reduce
@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from yabby import extras
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
@@ -91,6 +92,13 @@ class SkillCatalog:
         records, skills = self._records.all(), self._on_disk()
         return [SkillStatus(x, place, record=records.get(self._records.key(x.folder))) for place, x in skills]
 
+    def installed(self) -> list[SkillStatus]:
+        """Return the skills that yabby has installed, also those that another of the same name hides."""
+        return [each for each in self.all_including_hidden() if each.record and each.record.source]
+
+    def installed_as(self, name: str) -> SkillStatus | None:
+        return next((each for each in self.installed() if normalize_name(each.name) == normalize_name(name)), None)
+
     def usable(self, fresh: bool = False) -> list[SkillStatus]:
         return [each for each in self.all(fresh) if not each.problem]
 
@@ -136,7 +144,7 @@ class SkillCatalog:
         """Return what the skill lacks. Only a built-in skill's setup command is trusted, and so passed on."""
         lack, ways = self.lacking(status.skill), status.skill.file.needs.installers
         if lack and ways and status.place == BUILT_IN:
-            return Notice("It is not set up yet. The owner runs: {command}", command=ways[0])
+            return Notice.sentences(Notice("It is not set up yet."), _how_to_set_up(ways[0]))
         return lack
 
     def _note_what_is_lent(self, skills: Sequence[Skill]) -> None:
@@ -172,12 +180,17 @@ class SkillCatalog:
         is_allowed = matches_any(skill.name.lower(), patterns)
         return "" if is_allowed else Notice("It is not in agents.{agent}.skills.", agent=self._agent)
 
-    def _is_own(self, skill: Skill) -> bool:
+    def is_own(self, skill: Skill) -> bool:
+        """Whether the skill is among the workspace's self files, whose changes have cards of their own."""
         return is_in(skill.folder, [self._workspace.root]) and self._workspace.is_self(skill.folder / "SKILL.md")
+
+    def is_approved(self, status: SkillStatus) -> bool:
+        """Whether the skill's text is the owner's own, or is as they approved it."""
+        return not self._unapproved(status)
 
     def _unapproved(self, status: SkillStatus) -> str:
         skill, command = status.skill, f"yabby skills approve {normalize_name(status.name)}"
-        is_own = self._is_own(skill)
+        is_own = self.is_own(skill)
         if self._approved and status.place == "workspace":
             is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest
             if not (is_as_approved and self._has_approved_links(skill, self._approved)):
@@ -185,15 +198,15 @@ class SkillCatalog:
         if is_own:
             return ""
         is_exposed = self._is_exposed(skill.folder, self._lent)
+        advice = Notice("To look it over, have the agent's skills tool approve it, or run: {command}", command=command)
         if status.record and (status.record.source or is_exposed):
             try:
                 is_same = hash_of(digests(skill.folder)) == status.record.hash
             except (OSError, ValueError) as error:
                 return Notice("It cannot be checked: {why}", why=error)
-            changed = Notice("It has changed since you approved it. Look it over with: {command}", command=command)
-            return "" if is_same else changed
-        exposed = "It is in a folder that an agent can change, or could. Look it over with: {command}"
-        return Notice(exposed, command=command) if is_exposed else ""
+            return "" if is_same else Notice.sentences(Notice("It has changed since you approved it."), advice)
+        exposed = Notice("It is in a folder that an agent can change, or could.")
+        return Notice.sentences(exposed, advice) if is_exposed else ""
 
     def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
         if skill.path.parent == skill.folder:
@@ -206,19 +219,23 @@ class SkillCatalog:
             if each.is_relative_to(root)
         )
 
-    def lacking(self, skill: Skill) -> str:
+    def lacking(self, skill: Skill, show: Callable[[str], str] = str, with_commands: bool = True) -> str:
+        """Say what the skill lacks. `show` formats each name, which the skill's author has chosen."""
         needs, lacks = skill.file.needs, []
         if needs.systems and sys.platform not in needs.systems:
-            systems = ", ".join(needs.systems).replace("darwin", "macOS").replace("win32", "Windows")
+            systems = ", ".join(map(show, needs.systems)).replace("darwin", "macOS").replace("win32", "Windows")
             return Notice("It is only for {systems}.", systems=systems)
-        if missing := [each for each in needs.programs if not self._program(each)]:
-            lacks.append(Notice("the program {names}", names=" and ".join(missing)))
+        if missing := [show(each) for each in needs.programs if not self._program(each)]:
+            lacks.append(Notice("the program {names}", names=Notice.joined(" and ", missing)))
         if needs.any_program and not any(map(self._program, needs.any_program)):
-            lacks.append(Notice("one of the programs {names}", names=Notice.joined(", ", needs.any_program)))
-        unset = [each for each in needs.variables if not self._profiles.value_of(skill, each)]
-        lacks += [Notice("{name} (`yabby secrets set {name}`)", name=each) for each in unset]
-        lacks += [Notice("the setting {name}", name=each) for each in needs.settings if not self._setting(each)]
+            lacks.append(Notice("one of the programs {names}", names=Notice.joined(", ", map(show, needs.any_program))))
+        for name in map(show, self.unset_variables(skill)):
+            lacks.append(Notice("{name} (`yabby secrets set {name}`)", name=name) if with_commands else Notice.of(name))
+        lacks += [Notice("the setting {name}", name=show(each)) for each in needs.settings if not self._setting(each)]
         return Notice("It needs {why}.", why=Notice.joined("; ", lacks)) if lacks and not needs.always else ""
+
+    def unset_variables(self, skill: Skill) -> list[str]:
+        return [each for each in skill.file.needs.variables if not self._profiles.value_of(skill, each)]
 
     def _setting(self, path: str) -> bool:
         def step(value: Any, key: str) -> Any:
@@ -230,6 +247,12 @@ class SkillCatalog:
     def profile(self, skill: Skill) -> SkillProfile:
         """Return the skill's profile. Raises `OSError` or `ValueError` if its files cannot be read."""
         return self._profiles.of_folder(skill)
+
+
+def _how_to_set_up(command: str) -> Notice:
+    if command.startswith("yabby install "):
+        return extras.how_to_install(command.rpartition(" ")[2])
+    return Notice("The owner runs: {command}", command=command)
 
 
 @cache

@@ -138,14 +138,14 @@ def new(
 
 
 @command("skills search")
-def search(
+async def search(
     config: ConfigSource,
     words: Annotated[list[str], argument("WORDS", "What to look for.")],
     limit: Annotated[int, option("--limit", "N", "How many to show.", min=1, max=100)] = 15,
     as_json: Json = False,
 ) -> None:
     """Search ClawHub."""
-    found = Hub(config.current.settings.skills.hub).search(" ".join(words), limit)
+    found = await Hub(config.current.settings.skills.hub).search(" ".join(words), limit)
     fields = [{"name": each.reference, "version": each.version, "description": each.summary} for each in found]
     rows = [[one_line(x.reference, 100), one_line(x.version or "", 20), one_line(x.summary or "", 80)] for x in found]
     print_result(

@@ -5,6 +5,8 @@ from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.features.feature import Feature
 from yabby.features.skills.install.installer import SkillInstaller
+from yabby.features.skills.install.proposals import FetchedSkills, SkillProposals
+from yabby.features.skills.install.tool import ManageSkills
 from yabby.features.skills.profiles import SkillProfiles
 from yabby.features.skills.service import Skills
 from yabby.features.skills.session_skills import SessionSkills
@@ -28,8 +30,9 @@ async def _skills(turn: Turn, argument: str, skills: SessionSkills | None) -> No
 
 
 FEATURE = Feature(
-    tools=[SaveSkill],
+    tools=[SaveSkill, ManageSkills],
     chat_commands=[ChatCommand("skills", _skills, survives_stop=True)],
     services=[Skills, SkillProfiles, SkillInstaller],
-    private_turn_services=[SessionSkills, SkillSource],
+    session_services=[FetchedSkills],
+    private_turn_services=[SessionSkills, SkillSource, SkillProposals],
 )

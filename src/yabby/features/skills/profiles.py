@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -53,6 +53,12 @@ def entry_of(config: Config, skill: Skill) -> SkillEntry:
     return next((each for name, each in entries.items() if normalize_name(name) in names), _NO_ENTRY)
 
 
+def key_variable(skill: Skill) -> str:
+    """Return the variable that gets the `api_key` of the settings: the primaryEnv, or else the skill's only key."""
+    keys = [each for each in skill.file.needs.variables if not _NO_KEY.search(each.upper())]
+    return skill.file.needs.key or (keys[0] if len(keys) == 1 else "")
+
+
 @dataclass
 class SkillProfiles:
     _config: ConfigSource
@@ -62,7 +68,7 @@ class SkillProfiles:
         if _RESERVED.fullmatch(name):
             return None
         entry = entry_of(self._config.current, skill)
-        own = entry.env.get(name) or (entry.api_key if name == skill.file.needs.key else None)
+        own = entry.env.get(name) or (entry.api_key if name == key_variable(skill) else None)
         return own or self._config.environment.get(name, "").strip() or self._config.current.saved.get(name.upper())
 
     def of_folder(self, skill: Skill) -> SkillProfile:
@@ -70,12 +76,16 @@ class SkillProfiles:
         scripts = tuple((name, each) for name, each in by_file.items() if is_script(name, b"") or "scripts/" in name)
         return self.profile_of(skill, hash_of(by_file), _hosts_in_folder(skill.folder, scripts))
 
-    def of_files(self, skill: Skill, files: Mapping[str, bytes], content_hash: str) -> SkillProfile:
-        """Return the profile of a skill that is not on the disk yet."""
+    def of_files(
+        self, skill: Skill, files: Mapping[str, bytes], content_hash: str, hosts: Sequence[str] = ()
+    ) -> SkillProfile:
+        """Return the profile of a skill that is not on the disk yet, or whose `hosts` are not in the settings yet."""
         scripts = [data for name, data in sorted(files.items()) if is_script(name, b"") or "scripts/" in name]
-        return self.profile_of(skill, content_hash, _hosts_in_scripts(scripts))
+        return self.profile_of(skill, content_hash, _hosts_in_scripts(scripts), hosts)
 
-    def profile_of(self, skill: Skill, content_hash: str, in_scripts: tuple[str, ...]) -> SkillProfile:
+    def profile_of(
+        self, skill: Skill, content_hash: str, in_scripts: tuple[str, ...], listed: Sequence[str] = ()
+    ) -> SkillProfile:
         """Return a profile. Its hosts are the owner's list, or else the skill's own, or else those in its code."""
         config, home = self._config.current, self._config.home
         needs, entry, bindings = skill.file.needs, entry_of(config, skill), self._store.bindings.all()
@@ -84,7 +94,9 @@ class SkillProfiles:
         values = {name: self.value_of(skill, name) or "" for name in names}
         plain = [x for x in names if x in entry.env or _NO_KEY.search(x.upper()) or _is_an_address(values[x])]
         bound = [site for name in names if name in bindings for site in bindings[name].sites]
-        named = entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MAX_HOSTS]), *bound]
+        named = (
+            listed or entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MAX_HOSTS]), *bound]
+        )
         named = [*named, *(values[x] for x in plain if "://" in values[x] or x.upper().endswith("HOST"))]
         hosts = tuple(dict.fromkeys(filter(None, map(_site, named))))
         keys = {x: _key(values[x], bindings.get(x), hosts) for x in names if x not in plain}

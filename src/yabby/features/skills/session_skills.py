@@ -31,7 +31,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
         self._store, self._journal = store, journal
 
     def permits(self) -> list[Permit]:
-        """Return permits for the profiles that the owner has approved in a terminal."""
+        """Return permits for the profiles that the owner has approved in a review."""
         pinned = [(each, each.record.pin) for each in self._statuses or () if each.record and each.record.pin]
         return [SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned]
 
@@ -125,7 +125,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
             return None
         if path == status.skill.folder / status.skill.path.name:
             return self.instructions(status).encode() if digest(data) == status.skill.digest else None
-        if self._is_own(status.skill) or self._unapproved(status):  # `Approved` labels the workspace's own skills
+        if self.is_own(status.skill) or self._unapproved(status):  # `Approved` labels the workspace's own skills
             return None
         # The digest catches a file that was changed for the read, and then changed back.
         with suppress(OSError, ValueError):

@@ -1,5 +1,6 @@
 """`Bundle`: holds a skill's files in memory, and packs and unpacks them as a zip file."""
 
+import asyncio
 import io
 import re
 import stat
@@ -7,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
@@ -44,13 +46,13 @@ class Bundle:
     def file(self) -> skill_file.SkillFile:
         return skill_file.read(self.files[self.main], self.folder_name)
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return hash_of({name: digest(data) for name, data in self.files.items()})
 
-    def write(self, folder: Path) -> None:
+    async def write(self, folder: Path) -> None:
         for name, data in self.files.items():
-            replace_file(folder / name, data, 0o755 if name in self.executable else 0o644)
+            await asyncio.to_thread(replace_file, folder / name, data, 0o755 if name in self.executable else 0o644)
 
     def zipped(self, top: str) -> bytes:
         """Return the skill as a zip file. The same content always gives the same bytes."""

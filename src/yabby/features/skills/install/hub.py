@@ -1,5 +1,6 @@
 """`Hub`: searches and downloads from ClawHub, or from another registry with the same API."""
 
+import asyncio
 import re
 from dataclasses import replace
 from typing import TypeVar
@@ -65,15 +66,18 @@ class Hub:
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
 
-    def search(self, words: str, limit: int) -> list[HubEntry]:
+    async def search(self, words: str, limit: int) -> list[HubEntry]:
         query = {"q": words, "limit": str(limit), "nonSuspiciousOnly": "true"}
-        found = self._parsed(_Results, download(f"{self._url}/api/v1/search", query, 10)).results
+        found = self._parsed(_Results, await download(f"{self._url}/api/v1/search", query, 10)).results
         return [each for each in found if each.slug]
 
-    def fetch(self, reference: re.Match[str]) -> Bundle:
+    async def fetch(self, name: str) -> Bundle:
+        """Fetch the skill of a name that fits `REFERENCE`."""
+        reference = REFERENCE.fullmatch(name)
+        assert reference
         slug, owner = reference["slug"].lower(), reference["owner"]
         query = {"ownerHandle": owner} if owner else {}
-        about = self._parsed(_About, download(f"{self._url}/api/v1/skills/{slug}", query, 10))
+        about = self._parsed(_About, await download(f"{self._url}/api/v1/skills/{slug}", query, 10))
         its_owner, moderation = about.owner and about.owner.handle, about.moderation or _Moderation()
         if owner and its_owner and owner.lower() != its_owner.lower():
             raise UsageError(
@@ -88,17 +92,18 @@ class Hub:
             raise YabbyError(Notice("The registry has blocked {slug} as malware. Nothing was downloaded.", slug=slug))
         owner, version = owner or its_owner, reference["version"] or (about.latest_version or HubEntry()).version
         query = {"slug": slug, "ownerHandle": owner, "version" if version != "latest" else "tag": version}
-        data = download(f"{self._url}/api/v1/download", {name: each for name, each in query.items() if each})
-        bundle = self._from_elsewhere(data, slug) if data.lstrip().startswith(b"{") else unzip(data, slug)
+        data = await download(f"{self._url}/api/v1/download", {key: each for key, each in query.items() if each})
+        is_elsewhere = data.lstrip().startswith(b"{")
+        bundle = await (self._from_elsewhere(data, slug) if is_elsewhere else asyncio.to_thread(unzip, data, slug))
         source = f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}"  # an update must be by the same author
         warnings = (Notice("The registry has marked it as suspicious."),) if moderation.is_suspicious else ()
         return replace(bundle, source=source, within="", version=version or "", warnings=warnings)
 
-    def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
+    async def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
         place = self._parsed(_Elsewhere, data)
         if not place.archive_url.startswith(("https://", f"{self._url}/")):
             raise YabbyError(Notice("The registry points to an archive that is not served over https."))
-        return unzip(download(place.archive_url), slug, place.path.strip("./"))
+        return await asyncio.to_thread(unzip, await download(place.archive_url), slug, place.path.strip("./"))
 
     def _parsed(self, shape: type[R], data: bytes) -> R:
         try:

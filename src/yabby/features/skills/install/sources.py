@@ -1,10 +1,14 @@
 """Fetches a skill from a folder, a zip file, a git URL or a registry."""
 
+import asyncio
 import os
 import re
 import tempfile
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 from yabby.core.errors import UsageError, YabbyError
@@ -23,26 +27,98 @@ _PAGE = re.compile(r"(https?://.+?)(?:/-)?/(?:tree|blob)/([^/]+)/?(.*?)(?:/?SKIL
 _HUB_PAGE = re.compile(r"https?://(?:www\.)?clawhub\.(?:ai|com)/@?([\w.-]+)/(?:skills/)?([\w.-]+)/?", re.I)
 
 
-def fetch(source: str, wanted: str, hub: Hub) -> Bundle:
-    """Fetch a skill. `wanted` chooses one of several, by its name or its folder."""
+@dataclass(frozen=True)
+class SkillOrigin:
+    kind: Literal["path", "archive", "git", "registry"]
+    address: str
+    """A real path, a URL, or a name in the registry."""
+
+
+def typed_origin(source: str) -> SkillOrigin:
+    """Return what a source means in the owner's terminal."""
+    if source.strip() and os.path.lexists(path := os.path.expanduser(source.strip())):
+        return SkillOrigin("path", os.path.realpath(path))
+    return remote_origin(source)
+
+
+def remote_origin(source: str) -> SkillOrigin:
+    """Return what a source means that is known to be no file or folder."""
     source = source.strip()
     if page := _HUB_PAGE.fullmatch(source):
         source = f"{PREFIX}@{page[1]}/{page[2]}"
-    if source and os.path.lexists(path := os.path.expanduser(source)):
-        real = Path(os.path.realpath(path))
-        return replace(_local(real, wanted), source=str(real))
     if re.match(r"https?://", source, re.I) and _ARCHIVE.search(source):
-        name = os.path.splitext(unquote(source.partition("?")[0].rpartition("/")[2]))[0]
-        return replace(unzip(download(source), name, wanted), source=source)
+        return SkillOrigin("archive", source)
     if _GIT.fullmatch(source):
-        return replace(_from_git(source, wanted), source=source)
-    if (reference := REFERENCE.fullmatch(source)) and not _ARCHIVE.search(source):
-        return hub.fetch(reference)
+        return SkillOrigin("git", source)
+    if REFERENCE.fullmatch(source) and not _ARCHIVE.search(source):
+        return SkillOrigin("registry", source)
     raise UsageError(
         Notice(
             "There is no file or folder {source}, and it is no git URL or name in the registry.", source=repr(source)
         )
     )
+
+
+class SkillFetcher:
+    """Fetches with all of the owner's rights, as a command in their terminal may. The agent has `GuardedFetcher`."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+
+    async def fetch(self, origin: SkillOrigin, wanted: str) -> Bundle:
+        """Fetch a skill. `wanted` chooses one of several, by its name or its folder."""
+        match origin.kind:
+            case "registry":
+                return await self._hub.fetch(origin.address)
+            case "path":
+                bundle = await asyncio.to_thread(_local, Path(origin.address), wanted)
+            case "archive":
+                name = os.path.splitext(unquote(origin.address.partition("?")[0].rpartition("/")[2]))[0]
+                bundle = await asyncio.to_thread(unzip, await self._download(origin.address), name, wanted)
+            case "git":
+                bundle = await self._from_git(origin.address, wanted, os.environ)
+        return replace(bundle, source=origin.address)
+
+    async def _download(self, url: str) -> bytes:
+        return await download(url)
+
+    async def _from_git(self, source: str, wanted: str, environment: Mapping[str, str]) -> Bundle:
+        """Fetch a skill with git. There is no checkout, and so no hook, filter or submodule that could run."""
+        url, _, revision = source.removeprefix("git+").partition("#")
+        if page := _PAGE.fullmatch(url):
+            url, revision, wanted = page[1], page[2], wanted or unquote(page[3])
+        name = re.split("[/:]", url.rstrip("/"))[-1].removesuffix(".git")
+        with tempfile.TemporaryDirectory() as folder:
+            variables = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", **environment}
+            git = partial(self._git, variables | {"GIT_DIR": folder, "GIT_TERMINAL_PROMPT": "0"})
+            await git("init", "--bare", "--template=")
+            await git("fetch", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision or "HEAD")
+            archive = Path(os.path.realpath(folder)) / "archive.zip"
+            attributes = Path(folder, "info", "attributes")
+            attributes.parent.mkdir(exist_ok=True)
+            attributes.write_text("* -filter -text -ident -export-subst -export-ignore\n")
+            await git("archive", "--format=zip", f"--output={archive}", "FETCH_HEAD")
+            if archive.stat().st_size > MAX_ARCHIVE_MEGABYTES * 1_000_000:
+                template = "A repository may have {limit} MB. Clone it, and install the folder."
+                raise UsageError(Notice(template, limit=MAX_ARCHIVE_MEGABYTES))
+            commit = (await git("rev-parse", "--short=12", "FETCH_HEAD")).rpartition("\n")[2]
+            return replace(await asyncio.to_thread(lambda: unzip(archive.read_bytes(), name, wanted)), version=commit)
+
+    async def _git(self, environment: Mapping[str, str], *arguments: str) -> str:
+        try:
+            status, output = await self._run(["git", "-c", f"core.hooksPath={os.devnull}", *arguments], environment)
+        except FileNotFoundError:
+            raise YabbyError(Notice("Install git first.")) from None
+        except TimeoutError:
+            raise YabbyError(Notice("git did not finish within {limit} s.", limit=MAX_SECONDS)) from None
+        if status:
+            raise YabbyError(Notice("git could not get it: {stderr}", stderr=one_line(output, 400)))
+        return output
+
+    async def _run(self, command: list[str], environment: Mapping[str, str]) -> tuple[int, str]:
+        """Run git in the terminal's own session, where ssh can ask for a passphrase."""
+        done = run_blocking(command, env=environment, timeout=MAX_SECONDS)
+        return done.returncode, (done.stderr if done.returncode else done.stdout).decode(errors="replace").strip()
 
 
 def of_folder(folder: Path) -> Bundle:
@@ -66,43 +142,3 @@ def _local(real: Path, wanted: str) -> Bundle:
         return replace(of_folder(found[choose(found, wanted, lambda each: found[each].name)].folder), within=wanted)
     except OSError as error:
         raise UsageError(Notice("{path} cannot be read: {why}.", path=real, why=error.strerror)) from None
-
-
-def _from_git(source: str, wanted: str) -> Bundle:
-    """Fetch a skill with git. There is no checkout, and so no hook, filter or submodule that could run."""
-    url, _, revision = source.removeprefix("git+").partition("#")
-    if page := _PAGE.fullmatch(url):
-        url, revision, wanted = page[1], page[2], wanted or unquote(page[3])
-    name = re.split("[/:]", url.rstrip("/"))[-1].removesuffix(".git")
-    with tempfile.TemporaryDirectory() as folder:
-        _git(folder, "init", "--bare", "--template=")
-        _git(folder, "fetch", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision or "HEAD")
-        archive = Path(os.path.realpath(folder)) / "archive.zip"
-        attributes = Path(folder, "info", "attributes")
-        attributes.parent.mkdir(exist_ok=True)
-        attributes.write_text("* -filter -text -ident -export-subst -export-ignore\n")
-        _git(folder, "archive", "--format=zip", f"--output={archive}", "FETCH_HEAD")
-        if archive.stat().st_size > MAX_ARCHIVE_MEGABYTES * 1_000_000:
-            raise UsageError(
-                Notice(
-                    "A repository may have {limit} MB. Clone it, and install the folder.", limit=MAX_ARCHIVE_MEGABYTES
-                )
-            )
-        commit = _git(folder, "rev-parse", "--short=12", "FETCH_HEAD")
-        return replace(unzip(archive.read_bytes(), name, wanted), version=commit)
-
-
-def _git(folder: str, *arguments: str) -> str:
-    variables = {"GIT_DIR": folder, "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
-    line = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
-    try:
-        done = run_blocking(line, env=os.environ | variables, timeout=MAX_SECONDS)
-    except FileNotFoundError:
-        raise YabbyError(Notice("Install git first.")) from None
-    except TimeoutError:
-        raise YabbyError(Notice("git did not finish within {limit} s.", limit=MAX_SECONDS)) from None
-    if done.returncode:
-        raise YabbyError(
-            Notice("git could not get it: {stderr}", stderr=one_line(done.stderr.decode(errors="replace"), 400))
-        )
-    return done.stdout.decode().strip()

@@ -112,7 +112,7 @@ def main(arguments: list[str]) -> None:
     if len(arguments) != 1:
         sys.exit("Give the folder that holds script.md.")
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
-        sys.exit("ffmpeg is missing. To install it, the owner runs: yabby install video")
+        sys.exit("ffmpeg is missing. Call the install tool with the part video.")
     folder = Path(re.sub(r"(?i)/script\.md$", "", arguments[0]))
     try:
         slides = read_script(folder)

@@ -1,31 +1,23 @@
-"""`yabby install`: installs an extra's Python packages, and the system's programs that go with it."""
+"""`InstallPlan`: works out what a part lacks on this computer, and the commands that install it."""
 
-import importlib
 import importlib.metadata
 import os
 import re
-import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from ctypes.util import find_library
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.loader import Config
-from yabby.config.source import ConfigSource
-from yabby.core.errors import UsageError, YabbyError
+from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.features.browser.profile import BrowserOptions
-from yabby.features.media.models import MediaModels
-from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
 from yabby.processes import run_blocking
-from yabby.ui.terminal.command import argument, command, option
-from yabby.ui.terminal.output import out, warn
 
 PARTS = {"browser": ("browser",), "speech": ("speech",), "video": ("browser", "speech"), "screen": ()} | {
     kind: (each.extra,) for kind, each in CHANNEL_SPECS.items() if each.extra
@@ -54,73 +46,57 @@ _PACKAGES = {
 }
 
 
-@command("install")
-async def run(
-    config: ConfigSource,
-    media: MediaModels,
-    part: Annotated[str, argument("PART", "browser, speech, screen, video, or a chat app, such as slack.")],
-    is_dry: Annotated[bool, option("--dry-run", help="Only print the commands.")] = False,
-) -> None:
-    if (part := part.lower()) not in PARTS:
-        raise UsageError(Notice("Name one of {names}.", names=Notice.joined(", ", PARTS)))
-    carry_out(_commands(part, [*_programs(config.current, part), *_libraries(part)]), part, is_dry)
-    if not is_dry:
-        if "speech" in PARTS[part]:
-            await _fetch_speech_models(media)
-        out(Notice("{part} is ready. A running gateway need not be restarted.", part=part))
+@dataclass(frozen=True)
+class InstallPlan:
+    part: str
+    extras: list[str]
+    """The extras whose Python packages are missing."""
+    programs: list[str]
+    """What is missing of the system's programs, libraries and fonts."""
 
-
-def for_a_chat_app(part: str) -> list[list[str]]:
-    """Return the commands that install what a chat app cannot do without."""
-    return _commands(part, _libraries(part))
-
-
-def carry_out(commands: list[list[str]], part: str, is_dry: bool = False) -> None:
-    missing = _missing(part)
-    for line in commands:
-        out(shlex.join(line))
-        sys.stdout.flush()
-        try:
-            if not is_dry and subprocess.run(line, check=False).returncode:
-                raise YabbyError(Notice("That command failed, so {part} is not ready.", part=part))
-        except OSError as error:
-            program, advice = line[0], Notice("Run the rest of that line as root.") if line[0] == "sudo" else ""
+    def __post_init__(self) -> None:
+        if not self.is_empty and os.environ.get("YABBY_IN_IMAGE"):
             raise YabbyError(
-                Notice.sentences(
-                    Notice(
-                        "{program} cannot be run ({why}), so {part} is not ready.",
-                        program=program,
-                        why=error.strerror,
-                        part=part,
-                    ),
-                    advice,
+                Notice(
+                    "What is installed in a container does not last. Add {names} to YABBY_EXTRAS, and run: "
+                    "docker compose up --detach --build",
+                    names=" ".join(PARTS[self.part] or self.programs),
                 )
-            ) from None
-    importlib.invalidate_caches()
-    if missing and not is_dry and Path(sys.prefix, "uv-receipt.toml").exists():
-        warn(
-            Notice(
-                "`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}",
-                part=part,
             )
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.extras or self.programs)
+
+    def python_commands(self) -> list[list[str]]:
+        return _for_python(self.extras) if self.extras else []
+
+    def system_commands(self) -> list[list[str]]:
+        """Raises `YabbyError` if the computer has no known package manager."""
+        return _for_the_system(self.programs)
+
+    def upgrade_warning(self) -> Notice | None:
+        if not (self.extras and Path(sys.prefix, "uv-receipt.toml").exists()):
+            return None
+        return Notice(
+            "`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}",
+            part=self.part,
         )
+
+
+def for_a_part(part: str, config: Config, unfinished: bool) -> InstallPlan:
+    """Plan all that a part can use. After an `unfinished` install, packages that seem to be there may be half there."""
+    missing = list(PARTS[part]) if unfinished else _missing(part)
+    return InstallPlan(part, missing, [*_programs(config, part), *_libraries(part)])
+
+
+def for_a_chat_app(part: str) -> InstallPlan:
+    """Plan only what a chat app cannot do without."""
+    return InstallPlan(part, _missing(part), _libraries(part))
 
 
 def _missing(part: str) -> list[str]:
     return [each for each in PARTS[part] if not extras.has(each)]
-
-
-def _commands(part: str, programs: list[str]) -> list[list[str]]:
-    missing = _missing(part)
-    if (missing or programs) and os.environ.get("YABBY_IN_IMAGE"):
-        raise YabbyError(
-            Notice(
-                "What is installed in a container does not last. Add {names} to YABBY_EXTRAS, and run: "
-                "docker compose up --detach --build",
-                names=" ".join(PARTS[part] or programs),
-            )
-        )
-    return [*(_for_python(missing) if missing else []), *_for_the_system(programs)]
 
 
 def _libraries(part: str) -> list[str]:
@@ -188,12 +164,3 @@ def _for_the_system(programs: list[str]) -> list[list[str]]:
     as_root = ["sudo"] if manager != "brew" and os.geteuid() != 0 else []
     install = [*as_root, manager, *_MANAGERS[manager], *(_PACKAGES.get((manager, each), each) for each in programs)]
     return [[*as_root, manager, "update"], install] if manager == "apt-get" else [install]
-
-
-async def _fetch_speech_models(media: MediaModels) -> None:
-    """Download the models now, so that the first voice note need not wait for them."""
-    if isinstance(transcriber := media.transcriber(), LocalTranscriber) and transcriber.needs_download:
-        warn(Notice("Fetching {name}. This happens once, and can take minutes.", name=transcriber.name))
-        await transcriber.obtain()
-    if isinstance(synthesizer := media.synthesizer(), LocalSynthesizer):
-        await synthesizer.obtain("en")

@@ -1,0 +1,1 @@
+"""Installs the extras, from a terminal or a chat."""
