@@ -74,16 +74,18 @@ async def run_unattended(command: Sequence[str], env: Environment, timeout: floa
     It runs in the root folder, where no agent can have left settings or modules for it. If the time runs out or the
     caller is cancelled, all its processes are ended. Raises `OSError`, which is `TimeoutError` in the first case.
     """
-    process, output = await _spawn(command, env, Path("/"), subprocess.STDOUT), b""
-    assert process.stdin
-    assert process.stdout
-    process.stdin.close()
+    starting, output = asyncio.create_task(_spawn(command, env, Path("/"), subprocess.STDOUT)), b""
     try:
+        process = await asyncio.shield(starting)  # cancelled halfway, asyncio would end only the first process
+        assert process.stdin
+        assert process.stdout
+        process.stdin.close()
         async with asyncio.timeout(timeout):
             while chunk := await process.stdout.read(65_536):
                 output = (output + chunk)[-_KEPT_OUTPUT_BYTES:]
             return await process.wait(), output.decode(errors="replace").strip()
-    except BaseException:
+    except (asyncio.CancelledError, TimeoutError):
+        process = await starting
         for each in (signal.SIGTERM, signal.SIGKILL):  # an installer tidies up after the first
             with suppress(ProcessLookupError, PermissionError, TimeoutError):  # root's processes may refuse both
                 os.killpg(process.pid, each)

@@ -5,7 +5,7 @@ from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.features.feature import Feature
 from yabby.features.skills.install.installer import SkillInstaller
-from yabby.features.skills.install.proposals import FetchedSkills, SkillProposals
+from yabby.features.skills.install.pending import FetchedSkills, PendingReviews
 from yabby.features.skills.install.tool import ManageSkills
 from yabby.features.skills.profiles import SkillProfiles
 from yabby.features.skills.service import Skills
@@ -34,5 +34,5 @@ FEATURE = Feature(
     chat_commands=[ChatCommand("skills", _skills, survives_stop=True)],
     services=[Skills, SkillProfiles, SkillInstaller],
     session_services=[FetchedSkills],
-    private_turn_services=[SessionSkills, SkillSource, SkillProposals],
+    private_turn_services=[SessionSkills, SkillSource, PendingReviews],
 )

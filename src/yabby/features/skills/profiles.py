@@ -53,12 +53,6 @@ def entry_of(config: Config, skill: Skill) -> SkillEntry:
     return next((each for name, each in entries.items() if normalize_name(name) in names), _NO_ENTRY)
 
 
-def key_variable(skill: Skill) -> str:
-    """Return the variable that gets the `api_key` of the settings: the primaryEnv, or else the skill's only key."""
-    keys = [each for each in skill.file.needs.variables if not _NO_KEY.search(each.upper())]
-    return skill.file.needs.key or (keys[0] if len(keys) == 1 else "")
-
-
 @dataclass
 class SkillProfiles:
     _config: ConfigSource
@@ -68,7 +62,7 @@ class SkillProfiles:
         if _RESERVED.fullmatch(name):
             return None
         entry = entry_of(self._config.current, skill)
-        own = entry.env.get(name) or (entry.api_key if name == key_variable(skill) else None)
+        own = entry.env.get(name) or (entry.api_key if name == skill.file.needs.key else None)
         return own or self._config.environment.get(name, "").strip() or self._config.current.saved.get(name.upper())
 
     def of_folder(self, skill: Skill) -> SkillProfile:

@@ -137,6 +137,8 @@ class ToolExecutor:
             if mask and not tool.takes_masks:
                 problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
                 raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
+            if execution.is_from_a_script and not tool.for_scripts:  # before `action`, which may fetch something
+                raise ToolError(f"A script cannot call {tool.name}.")
             described = self._services(execution, tool).call(tool.action)
             action = await described if inspect.isawaitable(described) else described
         action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)

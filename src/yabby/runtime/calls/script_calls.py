@@ -7,8 +7,8 @@ from itertools import count
 from yabby.core.events import CallRefused, NoticeGiven, Outcome, ToolFinished
 from yabby.core.policy.gate import Decision
 from yabby.core.text import one_line
-from yabby.core.tool import Conversation, Output, Tool, ToolError
-from yabby.core.values import Action, Call, Label
+from yabby.core.tool import Conversation, Output, ToolError
+from yabby.core.values import Call, Label
 from yabby.runtime.calls.executor import Execution, ToolExecutor
 from yabby.runtime.tools.extensions import ScriptAborted, ScriptCalls
 
@@ -45,7 +45,7 @@ class ScriptCaller(ScriptCalls):
         nested = ScriptCaller(executor, conversation, self._numbers, self._depth + 1)
         holds_secret = executor.agent.secrets.masked(call) != call
         execution = Execution(call, conversation, nested, holds_secret, is_from_a_script=True)
-        await executor.execute(execution, _check, self._finish)
+        await executor.execute(execution, lambda *_: None, self._finish)
         if error := _error_of(execution):
             raise type(error)(executor.mask(str(error)))
         assert execution.output
@@ -67,11 +67,6 @@ class ScriptCaller(ScriptCalls):
                 is_put_back=bool(execution.review.remarks),
             )
             executor.append(finished, *([NoticeGiven(text=output.notice)] if output.notice else []))
-
-
-def _check(tool: Tool, action: Action) -> None:
-    if not tool.for_scripts:
-        raise ToolError(f"A script cannot call {tool.name}.")
 
 
 def _error_of(execution: Execution) -> ToolError | None:

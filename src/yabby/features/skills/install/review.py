@@ -70,7 +70,8 @@ class SkillReview:
 
     def _about(self, catalog: SkillCatalog, layout: ReviewLayout) -> Iterator[str]:
         bundle, file, needs = self.bundle, self.skill.file, self.skill.file.needs
-        title = " ".join(map(shown_name, filter(None, (file.name, one_line(bundle.version, 40)))))
+        name = " ".join(map(shown_name, filter(None, (file.name, one_line(bundle.version, 40)))))
+        title = Notice("The skill {name}", name=name)
         yield (
             Notice("{title}, from {source}", title=title, source=shown_name(bundle.source)) if bundle.source else title
         )

@@ -20,10 +20,9 @@ from yabby.features.skills.install.findings import visible
 from yabby.features.skills.install.guarded import GuardedFetcher
 from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller, why_not_removable
-from yabby.features.skills.install.proposals import SkillProposals, WantedSkill
+from yabby.features.skills.install.pending import PendingReviews, WantedSkill
 from yabby.features.skills.install.review import ON_A_CARD, SkillReview, shown_name
 from yabby.features.skills.install.sources import SkillOrigin, remote_origin
-from yabby.features.skills.profiles import key_variable
 from yabby.features.skills.session_skills import SessionSkills
 from yabby.store.journal import Journal
 from yabby.workspace.file_view import FileView
@@ -63,7 +62,7 @@ class ManageSkills(SetupTool):
     async def action(
         self,
         skills: SessionSkills,
-        proposals: SkillProposals,
+        pending: PendingReviews,
         installer: SkillInstaller,
         conversation: Conversation,
         config: Config,
@@ -82,26 +81,26 @@ class ManageSkills(SetupTool):
                 found: SkillReview | Action = await self._review_as_it_is(skills, installer)
             else:
                 fetcher = GuardedFetcher(config, journal.agent, view, conversation)
-                found = await proposals.review(self._wanted(skills, fetcher), fetcher, conversation.approved)
+                found = await pending.review(self._wanted(skills, fetcher), fetcher, conversation.approved)
         if isinstance(found, Action):
             return found
         if found.is_approved:
-            return Action(effect=Effect.LOOK, verb="look at the skill", target=found.skill.name)
-        verb = "approve the skill" if self.do == "approve" else "install the skill"
+            return Action(effect=Effect.LOOK, verb="look at", target=found.skill.name)
+        verb = "approve" if self.do == "approve" else "install"
         return Action(
             effect=Effect.SETUP,
-            verb=verb if found.changes is None else "update the skill",
+            verb=verb if found.changes is None else "update",
             target=self.source or self.skill,  # the model reads this after a no, so it holds none of the skill's text
             details=found.text(skills, ON_A_CARD),
             caution=Notice("the agent follows an approved skill as if you had written it"),
-            carries=(proposals.mark(found, conversation.approved),),
+            carries=(pending.mark(found, conversation.approved),),
         )
 
     async def run(
         self,
         action: Action,
         skills: SessionSkills,
-        proposals: SkillProposals,
+        pending: PendingReviews,
         installer: SkillInstaller,
         conversation: Conversation,
         config: Config,
@@ -119,11 +118,11 @@ class ManageSkills(SetupTool):
             if self.do == "update" and not self.skill:
                 return await _updates(skills, fetcher)
             if action.carries:
-                return await self._carry_out(proposals.take(action), skills, installer)
-            if action.verb == "look at the skill":
+                return await self._carry_out(pending.take(action), skills, installer)
+            if action.verb == "look at":
                 state = _state(action.target, skills)
                 return Output(f"Nothing to do: it is up to date and approved. {state}", Label.OWNER)
-            await proposals.fetch_for_review(self._wanted(skills, fetcher), fetcher)
+            await pending.fetch_for_review(self._wanted(skills, fetcher), fetcher)
         return Output("Fetched, and not installed yet. Make the same call again to show its review.", Label.OWNER)
 
     def _find(self, skills: SessionSkills) -> SkillStatus:
@@ -152,9 +151,10 @@ class ManageSkills(SetupTool):
             advice = f"To turn it off, set skills.entries.{normalize_name(status.name)}.enabled to false with settings."
             raise ToolError(f"Not removed: {cause}. {advice}", _label_of([status], skills))
         folder = shown_name(str(status.skill.path.parent))
-        lines = [shown_name(status.name), Notice("{folder} will be moved to skills-removed/.", folder=folder)]
+        lines = [Notice("The skill {name}", name=shown_name(status.name))]
+        lines += [Notice("{folder} will be moved to skills-removed/.", folder=folder)]
         lines += [Notice("{hides} now counts in its place.", hides=shown_name(str(x))) for x in status.hides[:1]]
-        return Action(effect=Effect.SETUP, verb="remove the skill", target=self.skill, details=Notice.lines(lines))
+        return Action(effect=Effect.SETUP, verb="remove", target=self.skill, details=Notice.lines(lines))
 
     def _remove(self, skills: SessionSkills, installer: SkillInstaller) -> Output:
         kept_in = installer.remove(status := self._find(skills))
@@ -249,11 +249,9 @@ def _state(name: str, skills: SessionSkills) -> str:
         return f"{status.problem} The settings tool changes that, as with {entry}.enabled."
     if not skills.is_approved(status):
         return "A skill of that name waits for the owner's approval, so it cannot be used."
-    advice = [
-        f"For {each}, set {entry}.{'api_key' if each == key_variable(skill) else f'env.{each}'} with the settings tool."
-        for each in skills.unset_variables(skill)
-    ]
-    advice += ["yabby asks the owner for a key itself, so do not ask for one."] if advice else []
+    advice = []
+    if unset := skills.unset_variables(skill):
+        advice.append(f"Set {' and '.join(unset)} with the secrets tool, which asks the owner. Do not ask for a key.")
     if skill.file.needs.programs or skill.file.needs.any_program:
         advice.append("A program must be installed on this computer, on the owner's PATH.")
     lacking = skills.lacking(skill, with_commands=False) or status.problem

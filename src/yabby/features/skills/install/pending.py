@@ -1,4 +1,4 @@
-"""`SkillProposals`: keeps a fetched skill from its card until the owner's yes, so that the yes is to those bytes."""
+"""`PendingReviews`: keeps a fetched skill from its card until the owner's yes, so that the yes is to those bytes."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,7 +41,7 @@ class FetchedSkills:
 
 
 @dataclass
-class SkillProposals:
+class PendingReviews:
     _fetched: FetchedSkills
     _installer: SkillInstaller
     _skills: SessionSkills
