@@ -18,7 +18,8 @@ from support.polling import soon
 from support.servers import telegram_api
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
-from yabby.cli.setup import channels, install
+from yabby.cli.setup import channels
+from yabby.features.install.plan import for_a_chat_app
 from yabby.testing import FakeClock
 
 GREETING = "yabby knows you as its owner."
@@ -196,7 +197,7 @@ def test_add_offers_to_install_what_is_missing(home, monkeypatch):
     monkeypatch.setattr("os.environ", home.environment)
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     monkeypatch.setattr("builtins.input", lambda prompt: "n")
-    assert install.for_a_chat_app("slack")[0][-1] == "--extra=slack"
+    assert for_a_chat_app("slack").python_commands()[0][-1] == "--extra=slack"
     with pytest.raises(extras.MissingError, match="yabby install feishu"):
         channels.add(home.app.home, "lark")
 
