@@ -199,7 +199,7 @@ def test_the_limits_on_commands_that_are_kept_outside_the_settings_hold(openclaw
         openclaw.put("exec-approvals.json", limits)
     openclaw.configure(agents={"entries": {"main": {}, "work": {}}})
     openclaw.move()
-    assert [each.deny for each in openclaw.loaded.agents.values()] == [[], ["exec", "process"]]
+    assert [each.deny for each in openclaw.loaded.agents.values()] == [[], ["exec", "process", "skills", "install"]]
     assert openclaw.loaded.settings.approvals.always == ["exec"]
 
 

@@ -18,6 +18,8 @@ _GOVERNED = {
     "edit": "edit group:fs",
     "exec": "exec bash group:runtime",
     "process": "process group:runtime",
+    "skills": "exec bash group:runtime",  # OpenClaw installs by running commands
+    "install": "exec bash group:runtime",
     "web_search": "web_search group:web group:openclaw",
     "web_fetch": _FETCH,
     "http": _FETCH,
