@@ -14,10 +14,7 @@ FEATURE_NAMES = (
     *("stop", "interruptions", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging"),
     *("history", "waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions"),
     *("browser", "media", "mail", "calendar"),
-    *("settings", "chat_apps"),
-    *("install",),
-    *("manual",),
-    *("learning",),
+    *("settings", "chat_apps", "install", "manual", "learning"),
     *("status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
 )
 """Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""

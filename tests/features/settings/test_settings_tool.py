@@ -126,10 +126,13 @@ async def test_several_changes_in_one_reply_are_one_card(home):
 
 
 async def test_a_yes_holds_only_for_what_the_card_showed(home):
-    await card_for(home, "approvals.always", ["exec"])
+    old = await card_for(home, "approvals.always", ["exec"])
     home.configure(more='[approvals]\nalways = ["*"]')
-    assert (await home.say("yes")).status == "needs_approval"
-    assert "* → exec" in home.session.approvals()[0].details
+    home.model.script(calls("settings", action="set", key="approvals.always", value=["exec"]))
+    await home.say("yes")
+    [new] = home.session.approvals()
+    assert "* → exec" in new.details
+    assert new.id != old.id
 
 
 async def test_a_value_cannot_fake_a_line_of_the_card_or_hide_text(home):

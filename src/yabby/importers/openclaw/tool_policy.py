@@ -12,6 +12,7 @@ from yabby.importers.report import comma_list
 
 # Each of yabby's tools, with the names and groups that govern it in OpenClaw.
 _WRITE, _FETCH = "write group:fs", "web_fetch group:web group:openclaw"
+_GATEWAY = "gateway group:automation group:openclaw"
 _GOVERNED = {
     "read": "read group:fs",
     "write": _WRITE,
@@ -20,6 +21,10 @@ _GOVERNED = {
     "process": "process group:runtime",
     "skills": "exec bash group:runtime",  # OpenClaw installs by running commands
     "install": "exec bash group:runtime",
+    "settings": _GATEWAY,
+    "secrets": _GATEWAY,
+    "status": "session_status group:sessions group:openclaw",
+    "manual": "read group:fs",
     "web_search": "web_search group:web group:openclaw",
     "web_fetch": _FETCH,
     "http": _FETCH,

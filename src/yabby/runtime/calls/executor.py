@@ -34,6 +34,7 @@ _OUTWARD_EFFECTS = (Effect.REACH_OUT, Effect.IRREVERSIBLE, Effect.SETUP)
 _REVERTED_FOR_NOW = (
     "What the command had changed so far was put back until you answer. To have it without that answer: /undo {id}"
 )
+_HAS_CHANGED = "Not run: what it would do has changed since the owner was asked. Call it again, for a new card."
 _HOLDS_A_SECRET = "Not run: it holds a secret. Only the http tool sends those, by name."
 
 log = logging.getLogger(__name__)
@@ -143,6 +144,8 @@ class ToolExecutor:
             action = await described if inspect.isawaitable(described) else described
         action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)
         check(tool, action)
+        if action.effect is Effect.SETUP and execution.approved not in (None, agent.secrets.masked(action)):
+            raise ToolError(_HAS_CHANGED, Label.OWNER)  # a second card for this call would fit the first one's buttons
         if execution.holds_secret and action.effect in _OUTWARD_EFFECTS:
             raise ToolError(_HOLDS_A_SECRET, Label.OWNER)
         verdict = self._verdict(tool, action, execution.conversation, execution.approved)
