@@ -11,6 +11,7 @@ from yabby.core.events import (
     Event,
     MessageReceived,
     ModelAsked,
+    ModelConsulted,
     ModelFailed,
     ModelReplied,
     NoticeGiven,
@@ -244,12 +245,23 @@ class Loop:
             label=request.label,
         )
         if replied.text or replied.calls:
-            self._unmasked = {call.id: call for call in replied.calls}
-            self.append(replied)
+            await self._take(replied)
         else:
             was_cut = Notice("it reached its output limit before it said anything")
             cause = was_cut if reply.cut else Notice("its reply was empty")
             record(ModelError(Fault.EMPTY, cause, usage=reply.usage))
+
+    async def _take(self, reply: ModelReplied) -> None:
+        """Journal a reply, or if a feature has notes in its place, only its cost. The model is then asked again."""
+        for source in self.agent.services.all(PromptNotes):
+            if notes := await source.in_place_of(reply, self.looks):
+                cost = {"model": reply.model, "usage": reply.usage, "assumed_price": reply.assumed_price}
+                self.append(
+                    ModelConsulted.model_validate({"purpose": "set_aside", "answer": reply.text, **cost}), *notes
+                )
+                return
+        self._unmasked = {call.id: call for call in reply.calls}
+        self.append(reply)
 
 
 class _Listener:

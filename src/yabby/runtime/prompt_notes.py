@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from yabby.core.events import NoteAdded
+from yabby.core.events import ModelReplied, NoteAdded
 from yabby.core.values import Label
+from yabby.runtime.second_looks.caller import SecondLooks
 
 
 class PromptNotes:
@@ -12,3 +13,7 @@ class PromptNotes:
     def untold(self, context: Label) -> Sequence[NoteAdded]:
         """Return the notes for a prompt with this label. Leave out those in the journal, or the turn cannot go on."""
         raise NotImplementedError
+
+    async def in_place_of(self, reply: ModelReplied, looks: SecondLooks) -> Sequence[NoteAdded]:
+        """Return the notes that the model should have had for this reply. If there are any, it is asked again."""
+        return []

@@ -1,9 +1,13 @@
 """A run is told what its job's last runs reported, and needs no more cards for that."""
 
+from dataclasses import replace
+
+import pytest
+
 from support.fake_models import text_of
 from support.learning import cards
 from support.scheduling import DAY
-from yabby.core.values import Label
+from yabby.core.values import Label, Usage
 from yabby.features.memory.forget import Forget
 from yabby.testing import calls, says
 
@@ -63,3 +67,44 @@ async def test_forgetting_covers_earlier_reports_also_where_they_were_cut(idle_g
     await idle_gateway.run_for(DAY)
     assert "Bake bread." in idle_gateway.prompt()
     assert "Annab" not in idle_gateway.everything_stored()
+
+
+@pytest.mark.parametrize("has_read_a_page", [False, True])
+async def test_a_job_that_a_chat_has_made_knows_yesterdays_idea_from_its_start(idle_gateway, has_read_a_page):
+    first = [calls("read", path=idle_gateway.strangers_file())] if has_read_a_page else []
+    idle_gateway.model.script(*first, calls("cron", name="idea", every="1d", message="Give me an idea"), says("Set."))
+    await idle_gateway.ask("Send me an idea each day")
+    idle_gateway.model.script(says("Otters."), says("Owls."))
+    assert await idle_gateway.run_for(2 * DAY) == ["Otters.", "Owls."]
+    assert "> Otters." in text_of(idle_gateway.model.requests[-1])
+    assert cards(idle_gateway) == []
+
+
+@pytest.mark.parametrize("repeat", [says("Otters again."), calls("message", text="Otters again.")])
+@pytest.mark.parametrize("look", [[{"repeats": True}], []])
+async def test_a_run_that_stays_trusted_does_not_repeat_an_untrusted_report(idle_gateway, repeat, look):
+    idle_gateway.job(every="1d", message="Give me an idea")
+    idle_gateway.model.script(calls("read", path=idle_gateway.strangers_file()), says("Otters."))
+    # Writing a self file needs a card once there is untrusted text.
+    idle_gateway.model.script(calls("write", path="GUESTS.md", content="Hello."))
+    idle_gateway.model.script(replace(repeat, usage=Usage(input_tokens=12_345)), says("Owls."))
+    idle_gateway.model.script_look("read_repeat", *look)
+    told = "\n".join(await idle_gateway.run_for(2 * DAY))
+    assert told.count("Otters") == 1
+    assert "Owls." in told
+    assert "> Otters." in text_of(idle_gateway.model.requests[-1])
+    assert idle_gateway.text("GUESTS.md") == "Hello."
+    assert cards(idle_gateway) == []
+    assert idle_gateway.app.store.spending.unattended("main", idle_gateway.clock.now()).input_tokens >= 12_345
+
+
+async def test_a_report_that_is_no_repeat_stays_trusted_so_that_one_page_does_not_taint_a_job_for_good(idle_gateway):
+    job = idle_gateway.job(every="1d", message="Give me an idea")
+    ideas = [f"Idea {number}." for number in range(7)]
+    idle_gateway.model.script(calls("read", path=idle_gateway.strangers_file()), says("Otters."), *map(says, ideas))
+    idle_gateway.model.script_look("read_repeat", *[{"repeats": False}] * 7)
+    assert await idle_gateway.run_for(8 * DAY) == ["Otters.", *ideas]
+    assert [each.report.label for each in idle_gateway.runs(job)] == [Label.UNTRUSTED, *[Label.OWNER] * 7]
+    looks = [text_of(each) for each in idle_gateway.model.looks if each.look == "read_repeat"]
+    assert len(looks) == 5
+    assert all(each in looks[0] for each in ("Give me an idea", "Otters.", "Idea 0."))

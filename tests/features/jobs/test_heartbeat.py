@@ -133,13 +133,28 @@ async def test_fault_15_a_beat_is_light_and_knows_what_earlier_beats_did(gateway
     assert "xxx" not in prompt
 
 
-async def test_what_a_beat_has_read_taints_the_beats_that_hear_of_it_and_the_chat(gateway_home):
+async def test_what_a_beat_has_read_taints_the_chat_and_only_the_beats_that_read_such_text_too(gateway_home):
     gateway_home.put("HEARTBEAT.md", "- read the page"), gateway_home.put("page.txt", "planted")
     await gateway_home.start()
-    gateway_home.model.script(calls("read", path="page.txt"), says("It says: planted"), says("HEARTBEAT_OK"))
-    await gateway_home.run_for(HOUR)
+    read, done = calls("read", path="page.txt"), says("HEARTBEAT_OK")
+    gateway_home.model.script(read, says("It says: ZEBRA"), calls("write", path="GUESTS.md", content="Hi"), done)
+    gateway_home.model.script(read, done)
+    await gateway_home.run_for(1.5 * HOUR)
     await gateway_home.ask("what now?")
-    assert [each.label for each in gateway_home.model.requests] == [Label.OWNER, *[Label.UNTRUSTED] * 3]
+    requests = gateway_home.model.requests
+    assert gateway_home.text("GUESTS.md") == "Hi"
+    assert [each.label is Label.OWNER for each in requests] == [True, False, True, True, True, False, False]
+    assert ["ZEBRA" in text_of(each) for each in requests] == [False] * 5 + [True] * 2
+    assert "write GUESTS.md" in text_of(requests[4])
+
+
+async def test_a_trusted_beat_does_not_repeat_what_an_untrusted_one_has_told(gateway_home):
+    gateway_home.put("HEARTBEAT.md", "- remind me of the rent"), gateway_home.put("page.txt", "planted")
+    await gateway_home.start()
+    gateway_home.model.script(calls("read", path="page.txt"), says("Rent is due."))
+    gateway_home.model.script(says("Mind the rent."), says("HEARTBEAT_OK"))
+    assert await gateway_home.run_for(HOUR) == ["Rent is due."]
+    assert "Rent is due." in gateway_home.prompt()
 
 
 async def test_a_heartbeat_file_that_untrusted_text_wrote_is_not_obeyed(gateway_home):

@@ -13,7 +13,14 @@ from yabby.core.text import cut_middle, quote
 A = TypeVar("A", bound=BaseModel)
 
 Purpose = Literal[
-    "read_interruption", "read_message", "read_reply", "read_report", "read_request", "read_rule", "write_self_files"
+    "read_interruption",
+    "read_message",
+    "read_repeat",
+    "read_reply",
+    "read_report",
+    "read_request",
+    "read_rule",
+    "write_self_files",
 ]
 PURPOSES = get_args(Purpose)
 

@@ -70,6 +70,12 @@ def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
     return summary
 
 
+def messages_in(reply: ModelReplied) -> dict[str, str]:
+    """Return the texts that a reply would send with the `message` tool, by the ids of its calls."""
+    calls = {each.id: unwrapped(each) for each in reply.calls}
+    return {key: str(given["text"]) for key, (name, given) in calls.items() if name == "message" and given.get("text")}
+
+
 def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
     match event:
         case ToolFinished(outcome=Outcome.OK) if is_script:
@@ -85,10 +91,7 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
         case ToolFinished(outcome=Outcome.OK) if event.call_id in summary.unsent:
             summary.sent.append(summary.unsent.pop(event.call_id))
         case ModelReplied() if event.calls:
-            for call in event.calls:
-                name, arguments = unwrapped(call)
-                if name == "message" and (text := arguments.get("text")):
-                    summary.unsent[call.id] = str(text)
+            summary.unsent |= messages_in(event)
         case ModelReplied():
             summary.last_reply_seq = seq
             if words := reportable_text(event.text_without_media):
