@@ -25,6 +25,8 @@ MAX_ARCHIVE_MEGABYTES = 200
 MAX_ENTRIES = 100_000
 """The limits of an archive, which may be a whole repository."""
 MAX_PATH_DEPTH, MAX_NAME_BYTES = 20, 255
+MAX_VERSION = 40
+"""The characters of a version that are kept. A review shows them all, since the model later reads them as trusted."""
 
 
 @dataclass(frozen=True)

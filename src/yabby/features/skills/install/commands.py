@@ -11,7 +11,7 @@ from yabby.features.shell.arguments import sites_named
 from yabby.features.skills.catalog import SkillCatalog
 from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller
-from yabby.features.skills.install.review import IN_A_TERMINAL, SkillReview, shown_name
+from yabby.features.skills.install.review import SkillReview, shown_name
 from yabby.features.skills.install.sources import SkillFetcher, typed_origin
 from yabby.features.skills.lookup import SkillLookup, find_skill
 from yabby.ui.terminal.command import AgentId, Json, OptionGroup, argument, command, option
@@ -59,7 +59,7 @@ class SkillReviewer(CommandServices):
 
     def ask(self, review: SkillReview, catalog: SkillCatalog, question: str, options: ReviewOptions) -> Result | None:
         """Show the skill. Returns None if the owner agrees, and otherwise the outcome."""
-        warn(review.text(catalog, IN_A_TERMINAL))
+        warn(review.text(catalog, on_a_card=False))
         code = options.code.strip().lower()
         if code == review.code or (options.yes and not code and not review.warnings):
             return None

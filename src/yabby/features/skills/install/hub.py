@@ -10,7 +10,8 @@ from pydantic.alias_generators import to_camel
 
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
-from yabby.features.skills.install.bundle import Bundle, unzip
+from yabby.core.text import one_line
+from yabby.features.skills.install.bundle import MAX_VERSION, Bundle, unzip
 from yabby.features.skills.install.download import download
 
 PREFIX = "clawhub:"
@@ -97,7 +98,8 @@ class Hub:
         bundle = await (self._from_elsewhere(data, slug) if is_elsewhere else asyncio.to_thread(unzip, data, slug))
         source = f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}"  # an update must be by the same author
         warnings = (Notice("The registry has marked it as suspicious."),) if moderation.is_suspicious else ()
-        return replace(bundle, source=source, within="", version=version or "", warnings=warnings)
+        version = one_line(version or "", MAX_VERSION)
+        return replace(bundle, source=source, within="", version=version, warnings=warnings)
 
     async def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
         place = self._parsed(_Elsewhere, data)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ from yabby.features.skills.records import SkillRecord, SkillRecords
 from yabby.store.store import Store
 
 REMOVED = "skills-removed"
+
+_DRAFT, _ABANDONED_AFTER_SECONDS = ".new-", 3_600
 
 
 @dataclass
@@ -125,15 +128,25 @@ class SkillInstaller:
         The record is written first, so that no crash leaves a skill unpinned.
         """
         folder, put_aside = reviewed.skill.folder, None
-        with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent, ignore_cleanup_errors=True) as scratch:
+        _delete_abandoned_drafts(folder.parent)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder.parent, ignore_cleanup_errors=True) as scratch:
             await reviewed.bundle.write(draft := Path(scratch, "new"))
+            has_owners_work = await asyncio.to_thread(self._has_owners_work, folder)
             self.approve(reviewed, None)
-            if reviewed.keeps_old:
+            if has_owners_work:
                 put_aside = self._put_aside(folder)
             elif folder.exists():
                 folder.rename(Path(scratch, "old"))
             draft.rename(folder)
         return put_aside
+
+    def _has_owners_work(self, folder: Path) -> bool:
+        """Whether the folder holds more than yabby installed. It may have changed while the question was open."""
+        record = self._records.all().get(self._records.key(folder))
+        with suppress(UsageError):
+            if record and folder.exists() and of_folder(folder).hash == record.hash:
+                return os.path.lexists(folder / ".git")  # the hash leaves it out
+        return os.path.lexists(folder)
 
     def remove(self, status: SkillStatus) -> Path:
         """Move the skill aside, and return its new place. If the skill is a link, only the link is moved."""
@@ -152,6 +165,14 @@ class SkillInstaller:
         (self._config.home.root / REMOVED).mkdir(exist_ok=True)
         place = tempfile.mkdtemp(prefix=f"{self._clock.now():%Y-%m-%d}-", dir=self._config.home.root / REMOVED)
         return Path(shutil.move(folder, Path(place, folder.name)))
+
+
+def _delete_abandoned_drafts(skills: Path) -> None:
+    """Delete what a crash has left of an install. A recent draft may be that of another process."""
+    for each in skills.glob(f"{_DRAFT}*"):
+        with suppress(OSError):
+            if time.time() - each.lstat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(each)
 
 
 def why_not_removable(status: SkillStatus) -> Notice | None:

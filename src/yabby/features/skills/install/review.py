@@ -5,6 +5,7 @@ stands on lines that begin with ">", an odd name stands in quotes, and hidden ch
 """
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,22 +19,12 @@ from yabby.features.skills.folders import Skill
 from yabby.features.skills.install.bundle import Bundle
 from yabby.features.skills.install.findings import SkillFinding, visible
 
+MAX_FILES_NAMED, MAX_DIFFS, MAX_DIFF_CHARACTERS = 30, 100, 20_000
+MAX_FINDINGS_ON_A_CARD = 50
+"""A skill can have thousands, which would flood a chat."""
+
 _PLAIN_NAME = re.compile(r"[\w./:@#%?&=+*~-]+", re.A)
 _LINE_BREAK = re.compile("[\n\r\u2028\u2029]")
-
-
-@dataclass(frozen=True)
-class ReviewLayout:
-    """How much of a review is shown. What is left out is counted."""
-
-    files: int
-    findings: int | None
-    diff_characters: int
-    names_commands: bool
-
-
-IN_A_TERMINAL = ReviewLayout(files=30, findings=None, diff_characters=20_000, names_commands=True)
-ON_A_CARD = ReviewLayout(files=12, findings=12, diff_characters=4_000, names_commands=False)
 
 
 @dataclass(frozen=True)
@@ -64,23 +55,23 @@ class SkillReview:
     def warnings(self) -> list[str]:
         return [*self.cautions, *map(str, self.findings)]
 
-    def text(self, catalog: SkillCatalog, layout: ReviewLayout) -> Notice:
-        lines = [*self._about(catalog, layout), *self._suspicions(layout), *self._changes(layout)]
+    def text(self, catalog: SkillCatalog, on_a_card: bool) -> Notice:
+        lines = [*self._about(catalog, on_a_card), *self._suspicions(on_a_card), *self._changes()]
         return Notice.lines(Notice.of(each).map(_escaped) for each in lines)
 
-    def _about(self, catalog: SkillCatalog, layout: ReviewLayout) -> Iterator[str]:
+    def _about(self, catalog: SkillCatalog, on_a_card: bool) -> Iterator[str]:
         bundle, file, needs = self.bundle, self.skill.file, self.skill.file.needs
-        name = " ".join(map(shown_name, filter(None, (file.name, one_line(bundle.version, 40)))))
+        name = " ".join(map(shown_name, filter(None, (file.name, bundle.version))))
         title = Notice("The skill {name}", name=name)
         yield (
             Notice("{title}, from {source}", title=title, source=shown_name(bundle.source)) if bundle.source else title
         )
         yield _quoted(file.description)
-        yield Notice("Files: {names}", names=abbreviated_list(map(shown_name, sorted(bundle.files)), layout.files))
+        yield Notice("Files: {names}", names=abbreviated_list(map(shown_name, sorted(bundle.files)), MAX_FILES_NAMED))
         either = Notice.joined(" or ", map(shown_name, needs.any_program))
         needed = filter(None, [*map(shown_name, needs.programs), either, *map(shown_name, needs.variables)])
         yield Notice("It needs: {names}", names=Notice.joined(", ", needed) or Notice("nothing"))
-        if lacking := catalog.lacking(self.skill, shown_name, layout.names_commands):
+        if lacking := catalog.lacking(self.skill, shown_name, with_commands=not on_a_card):
             yield Notice("  It cannot be used yet. {lacking}", lacking=lacking)
             yield from (Notice("  Its author says: {name}", name=_in_quotes(x)) for x in needs.installers[:5])
         yield from (Notice("Its commands could {action}", action=action) for action in self.profile.lines())
@@ -89,13 +80,13 @@ class SkillReview:
         if file.tool:
             yield Notice("Its command calls the tool {tool} at once.", tool=shown_name(one_line(file.tool, 100)))
 
-    def _suspicions(self, layout: ReviewLayout) -> Iterator[str]:
+    def _suspicions(self, on_a_card: bool) -> Iterator[str]:
         if not (count := len(self.cautions) + len(self.findings)):
             yield Notice("Nothing suspicious was found, which does not show that it is safe.")
             return
         yield Notice("Suspicious ({n}):", n=count)
         yield from (Notice("  {warning}", warning=each) for each in self.cautions)
-        shown = _varied(self.findings, layout.findings)
+        shown = _varied(self.findings, MAX_FINDINGS_ON_A_CARD if on_a_card else None)
         for each in shown:
             place = shown_name(each.file) + (f":{each.line}" if each.line else "")
             yield Notice("  {warning}", warning=Notice.sentences(place, each.what))
@@ -103,22 +94,32 @@ class SkillReview:
         if left_out := len(self.findings) - len(shown):
             yield Notice("  … and {n} more, too many to show.", n=f"{left_out:,}")
 
-    def _changes(self, layout: ReviewLayout) -> Iterator[str]:
+    def _changes(self) -> Iterator[str]:
         if self.changes:
-            yield Notice("Changed: {names}", names=abbreviated_list(map(shown_name, self.changes), layout.files))
-            text = "\n".join(self.changes.values())
-            yield from map(_quoted, text[: layout.diff_characters].split("\n"))
-            if len(text) > layout.diff_characters:
-                yield Notice("… The rest of the diff is too long to show.")
+            yield Notice("Changed: {names}", names=abbreviated_list(map(shown_name, self.changes), MAX_FILES_NAMED))
+            diffs = list(self.changes.values())[:MAX_DIFFS]
+            limit = _longest_shown(list(map(len, diffs)))
+            for text in diffs:
+                yield from map(_quoted, text[:limit].split("\n"))
+                if len(text) > limit:
+                    yield Notice("… The rest of the diff is too long to show.")
+            if left_out := len(self.changes) - len(diffs):
+                yield Notice("  … and {n} more, too many to show.", n=f"{left_out:,}")
         if self.keeps_old:
             yield Notice("The installed copy was changed by hand. It will be kept in skills-removed/.")
 
 
 def differences(old: Bundle, new: Bundle) -> dict[str, str]:
-    """Return the diff of each changed file. SKILL.md comes first, since the end of a long diff is not shown."""
+    """Return the diff of each changed file, with SKILL.md first."""
     names = sorted({*old.files, *new.files}, key=lambda each: (each != new.main, each))
     changed = [each for each in names if old.files.get(each) != new.files.get(each)]
     return {each: diff(each, old.files.get(each, b""), new.files.get(each, b"")) for each in changed}
+
+
+def _longest_shown(sizes: list[int]) -> int:
+    """Return where to cut each diff so that all fit. One long diff then cannot push another out of sight."""
+    limits = range(MAX_DIFF_CHARACTERS + 1)
+    return bisect_right(limits, MAX_DIFF_CHARACTERS, key=lambda limit: sum(min(each, limit) for each in sizes)) - 1
 
 
 def shown_name(name: str) -> str:

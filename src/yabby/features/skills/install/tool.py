@@ -21,7 +21,7 @@ from yabby.features.skills.install.guarded import GuardedFetcher
 from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller, why_not_removable
 from yabby.features.skills.install.pending import PendingReviews, WantedSkill
-from yabby.features.skills.install.review import ON_A_CARD, SkillReview, shown_name
+from yabby.features.skills.install.review import SkillReview, shown_name
 from yabby.features.skills.install.sources import SkillOrigin, remote_origin
 from yabby.features.skills.session_skills import SessionSkills
 from yabby.store.journal import Journal
@@ -91,7 +91,7 @@ class ManageSkills(SetupTool):
             effect=Effect.SETUP,
             verb=verb if found.changes is None else "update",
             target=self.source or self.skill,  # the model reads this after a no, so it holds none of the skill's text
-            details=found.text(skills, ON_A_CARD),
+            details=found.text(skills, on_a_card=True),
             caution=Notice("the agent follows an approved skill as if you had written it"),
             carries=(pending.mark(found, conversation.approved),),
         )
