@@ -25,9 +25,9 @@ async def long_task(home, *first, session="main"):
     assert (await home.say("do the weekly sums", session)).status == "done"
 
 
-async def reflect(home, *drafts, day=None, **thoughts):
+async def reflect(home, *drafts, day=None, around="%s", **thoughts):
     """Reflect by hand, and return the notices. `drafts` are the model's replies after the reflection's own."""
-    home.model.script(says(json.dumps({"diary": [], **thoughts})), *drafts)
+    home.model.script(says(around % json.dumps({"diary": [], **thoughts})), *drafts)
     result, _ = await home.app.session("reflection").run(Reflect(str(day or home.app.config.today())))
     home.model.forget()
     return result.notices

@@ -14,6 +14,8 @@ from yabby.core.values import Action
 
 EXPIRES_AFTER = timedelta(hours=24)
 OFFER_EXPIRES_AFTER = timedelta(days=14)
+DETAIL_MARK = "  │ "
+"""What begins each line of a card's details."""
 NOBODY_ANSWERED = Notice("Nobody answered its question in time.")
 
 
@@ -60,6 +62,8 @@ class Card:
         how = Notice("Answer yes or no. If several wait, add this one's number: {number}.", number=self.number)
         if self.is_offer:
             how = Notice("Answer “{number} yes” or “{number} no”. Nothing changes until then.", number=self.number)
+            # A reply finds its card by the id, and may be to the last of several messages.
+            how = Notice("{what} ({id})", what=how, id=self.id)
         return Notice.lines([card, *([grant] if self.grant else []), how])
 
 

@@ -9,6 +9,7 @@ from support.skips import require_sandbox
 from support.web_app import logged_in, read
 from yabby.features.jobs.model import JobSpec
 from yabby.features.jobs.service import JobService
+from yabby.features.skills.install.installer import SkillInstaller
 from yabby.features.skills.records import SkillRecord, SkillRecords
 from yabby.features.skills.service import Skills
 
@@ -116,3 +117,30 @@ async def test_the_nightly_run_sends_the_card_once_also_on_idle_days(gateway_hom
         assert "skills/tides" in (await read(client, "/chat", session="reflection")).html
     button = list(gateway_home.channel.messages.values())[-1].buttons[0]
     assert "Archived skills/tides" in (await gateway_home.ask(button.command))[0]
+
+
+async def test_what_has_come_into_use_since_the_card_stays(stocked):
+    await after(stocked, 90)
+    await stocked.say("/tides")
+    jobs = stocked.app.services[JobService]
+    jobs.add(jobs.draft(JobSpec(every="1d", command="tools/greet.sh")))
+    assert (await answer(stocked, "yes")).count("alone: it is in use again") == 2
+    assert stocked.text("tools/greet.sh") == TOOL
+
+
+async def test_a_command_that_runs_them_from_their_own_folders_uses_them(stocked):
+    require_sandbox()
+    await after(stocked, 60)
+    await stocked.use("exec", command="cd skills; sh tides/scripts/get.sh; cd ../tools; ./greet.sh")
+    assert await after(stocked, 30) == []
+
+
+async def test_a_skill_that_another_agent_runs_by_name_is_not_offered(stocked):
+    stocked.configure(more=f'[agents.other]\nmodel = "mock/test"\n[skills]\nfolders = ["{stocked.workspace}/skills"]')
+    stocked.app.config.refresh()
+    catalog, installer = stocked.app.services[Skills].catalog("other"), stocked.app.services[SkillInstaller]
+    installer.approve(await installer.review_approval(catalog.named("tides"), catalog, ()), None)
+    await after(stocked, 60)
+    await stocked.app.session("main", "other").say("/tides")
+    assert "Follow the MOON" in stocked.prompt()
+    assert await after(stocked, 30) == ["tools/greet.sh"]

@@ -13,6 +13,7 @@ from support.web_app import logged_in, read
 from yabby.core import skill_file
 from yabby.core.values import Fault, Label, Usage
 from yabby.features.memory.forget import Forget
+from yabby.features.skills.records import SkillRecord, SkillRecords
 from yabby.features.skills.service import Skills
 from yabby.testing import calls, fails, says
 
@@ -278,3 +279,94 @@ def test_the_terminal_shows_the_card_and_answers_it(cli_home):
     [card] = cli_home.json("approvals", "list")
     assert cli_home.run("approvals", "approve", card["id"]).returncode == 0
     assert "weekly-sums" in [each["name"] for each in cli_home.json("skills", "list")]
+
+
+DRAFT = draft("每周汇总", "先导出 {账本}。\n再求和。").parts[0].text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```json\n{DRAFT}\n```",
+        f'I could answer {{"name": null}}, but `${{HOME}}` was a trap.\n{DRAFT}',
+        f'Perhaps {{"name": "other"}}?</think>\n{DRAFT}\nI kept {{baseDir}} out of it.',
+        DRAFT.replace("\\n", "\n"),
+    ],
+)
+async def test_answers_are_found_among_other_words(home, text):
+    await long_task(home)
+    await reflect(home, says(text), around="Let me fill in {diary}.\n```json\n%s\n```\nNo {}.", diary="We did sums.")
+    assert "We did sums." in home.text("memory/2027-03-01.md")
+    assert "+先导出 {账本}。\n+再求和。" in cards(home)[0].details
+
+
+@pytest.mark.parametrize("days", [0, 0.5])
+@pytest.mark.parametrize("between", [[], ["what is that for?"]])
+async def test_steps_count_together_across_a_card_other_messages_and_midnight(home, between, days):
+    home.configure(more='[approvals]\nalways = ["write"]')
+    home.model.script(many_calls(5), calls("write", path="sums.txt", content="7"))
+    await home.say("do the weekly sums")
+    home.clock.advance(days * DAY)
+    for text in between:
+        await home.say(text)
+    home.model.script(many_calls(5), says("All done."))
+    await home.say("/approve")
+    await home.say("thanks")
+    await reflect(home, draft())
+    assert "a task took 11 steps" in cards(home)[0].reason
+    assert "do the weekly sums" in drafts(home)[0]
+
+
+async def test_a_correction_on_the_next_morning_is_shown_with_what_it_corrects(home):
+    await home.say("do the weekly sums")
+    home.clock.advance(DAY * 0.6)
+    await home.say("wrong column")
+    await reflect(home, draft(), corrected=[1])
+    assert "do the weekly sums" in drafts(home)[0]
+    assert cards(home)[0].reason == "you corrected the agent"
+
+
+@pytest.mark.parametrize(
+    ("message", "count"),
+    [("No, use the third column.", 1), ("不对，应该用第三列", 1), ("Thanks. No news from Anna?", 0), ("不错，谢谢", 0)],
+)
+async def test_a_plain_correction_counts_if_the_reflection_says_nothing_of_corrections(home, message, count):
+    await home.say("do the weekly sums")
+    await home.say(message)
+    await reflect(home, draft())
+    assert len(cards(home)) == count
+
+
+@pytest.mark.parametrize("command", ["/approvals", "/approve"])
+async def test_a_list_that_invites_a_yes_shows_the_whole_draft(nightly, command):
+    nightly.channel.max_chars = 20_000
+    await nightly.ask("not like that")
+    await nightly.run_for(DAY / 2)
+    assert "│ +3. Send the total to the owner." in (await nightly.ask(command))[0]
+
+
+async def test_a_long_card_keeps_its_marks_when_split_and_takes_a_reply_to_its_last_part(nightly):
+    nightly.model.script(says("Sorry."), says('{"corrected": [1]}'), draft(instructions="Approval ended. " * 200))
+    await nightly.ask("not like that")
+    parts = await nightly.run_for(DAY / 2)
+    lines = "\n".join(parts).split("\n")
+    assert len(parts) > 3
+    assert [each for each in lines if "ended" in each and not each.startswith("  │ ")] == []
+    assert "Saved the skill" in (await nightly.ask("yes", quoted=parts[-1]))[0]
+
+
+async def test_the_status_tool_does_not_bring_a_draft_into_a_prompt(home):
+    await propose(home, draft(description="ZEBRA"))
+    home.model.script(calls("read", path=home.strangers_file()), calls("status"))
+    await home.say("what is waiting?", "fresh")
+    assert f"number {cards(home)[0].number}" in home.prompt()
+    assert "ZEBRA" not in home.prompt()
+
+
+async def test_a_skill_that_waits_for_approval_does_not_steer_a_draft(home):
+    folder = put_skill(home.root / "skills", "shared", description="ZEBRA")
+    records = SkillRecords(home.app.config.home.skill_records)
+    with records.changing() as kept:
+        kept[records.key(folder)] = SkillRecord(hash="of other content", source="clawhub:shared")
+    await propose(home)
+    assert "ZEBRA" not in drafts(home)[0]

@@ -97,7 +97,8 @@ async def _approvals(turn: Turn, argument: str, approvals: OpenApprovals, sessio
 def _list_of(cards: Sequence[Card]) -> Notice:
     lines = [numbered(each.number, Notice("{what} ({id})", what=_gist(each), id=each.id)) for each in cards]
     heading = Notice("This waits for you. Answer with its number, such as “{number} yes”:", number=cards[0].number)
-    return Notice.lines([heading, *lines])
+    # An offer's card may have gone to another chat, or days ago, and a yes to its gist would keep text unseen.
+    return Notice.lines([heading, *lines, *(line for each in cards if each.is_offer for line in ("", each.notice))])
 
 
 async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from unicodedata import category
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from yabby.core import skill_file
-from yabby.core.text import fix_surrogates
+from yabby.features.memory.json_answers import answer_in
 
 MAX_CHARACTERS = 6_000
 """The most that a proposed SKILL.md may have, so that its card can show it all and a person will read it."""
@@ -50,9 +50,7 @@ class SkillDraft:
     @classmethod
     def parse(cls, reply: str, mask: Callable[[str], str]) -> "SkillDraft | None":
         """Return the draft in a reply, or None if it has none that can be used."""
-        try:
-            answer = _Answer.model_validate_json(fix_surrogates(reply[reply.find("{") : reply.rfind("}") + 1]))
-        except ValidationError:
+        if not (answer := answer_in(reply, _Answer)):
             return None
         body = "\n".join(answer.instructions) if isinstance(answer.instructions, list) else answer.instructions or ""
         given = [

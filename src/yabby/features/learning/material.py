@@ -24,11 +24,11 @@ def changeable(own: dict[str, SkillStatus], tasks: Sequence[DayTask], tokens: in
 def drafting_material(
     tasks: Sequence[DayTask],
     shown: Sequence[SkillStatus],
-    every: Sequence[SkillStatus],
+    approved: Sequence[SkillStatus],
     unwanted: Sequence[str],
     window: int,
 ) -> str:
-    others = [x for x in every if x.skill.path not in {each.skill.path for each in shown}]
+    others = [x for x in approved if x.skill.path not in {each.skill.path for each in shown}]
     listed = first_that_fit((one_line(f"{x.name}: {x.skill.file.description}", 150) for x in others), window // 20)
     head, left_out, tail = cut_middle("\n".join(line for task in tasks for line in _lines(task)), window // 3)
     parts = [f"Your skill {each.name}, which you may change:\n{quote(each.skill.file.text)}" for each in shown]

@@ -18,6 +18,7 @@ from yabby.features.learning.cards import archive_card, skill_card
 from yabby.features.learning.moves import moves_by_item
 from yabby.features.learning.own_skills import OwnSkills
 from yabby.features.learning.records import LearningRecords
+from yabby.features.learning.unused import UnusedItems
 from yabby.features.memory.follow_up import ReflectionFollowUp
 from yabby.features.memory.reflection import Remark
 from yabby.features.undo import restore
@@ -49,6 +50,7 @@ class LearningOffers(Offers, ReflectionFollowUp):
     _store: Store
     _records: LearningRecords
     _own: OwnSkills
+    _unused: UnusedItems
     _notifier: Notifier
     _clock: Clock
 
@@ -117,7 +119,7 @@ class LearningOffers(Offers, ReflectionFollowUp):
         return Notice.lines(restored.lines()) if restored.left else saved
 
     def _archive(self, tracker: ChangeTracker, hold: Hold) -> Notice:
-        """Move each skill or tool whole, or if any file of it has changed since the card, not at all."""
+        """Move each skill or tool whole, or if it has changed or come into use since the card, not at all."""
         nodes, items = self._snapshots.nodes(tracker.root), moves_by_item(hold.changes)
 
         def is_as_shown(item: str, moves: Sequence[Change]) -> bool:
@@ -125,13 +127,18 @@ class LearningOffers(Offers, ReflectionFollowUp):
             has_room = not any(each.path in nodes for each in moves if each.after)
             return has_room and now == {each.path: each.before for each in moves if each.before}
 
-        lines, chosen = [], {item: moves for item, moves in items.items() if is_as_shown(item, moves)}
+        unchanged = [
+            x for x in self._unused.candidates(tracker) if x.path in items and is_as_shown(x.path, items[x.path])
+        ]
+        lines, chosen = [], {each.path: items[each.path] for each in self._unused.among(tracker, unchanged)}
         if changes := [each for moves in chosen.values() for each in moves]:
             made = {each.path for each in changes if each.after}
             changes += (each for each in _missing_folders(tracker, made) if each.path not in made)
             restored = restore.make_offered(tracker, changes, Notice("archiving of unused skills and tools"))
             template = "Archived {names}. /undo {id} takes that back."
             lines = [Notice(template, names=abbreviated_list(chosen), id=restored.change_set), *restored.lines()]
-        if left := [each for each in items if each not in chosen]:
-            lines.append(Notice("Left {names} alone: {why}.", names=abbreviated_list(left), why=CHANGED_SINCE))
+        for each in (each for each in items if each not in chosen):
+            is_in_use = any(each == item.path for item in unchanged)
+            why = Notice("it is in use again") if is_in_use else CHANGED_SINCE
+            lines.append(Notice("Left {names} alone: {why}.", names=each, why=why))
         return Notice.lines(lines)

@@ -23,6 +23,11 @@ class OwnSkills:
         """Return all the agent's skills, installed and built-in ones too."""
         return self._skills.catalog(tracker.agent, tracker.approved).all_including_hidden()
 
+    def approved(self, tracker: ChangeTracker) -> list[SkillStatus]:
+        """Return the skills whose text is trusted. A card would not name any other among its untrusted sources."""
+        catalog = self._skills.catalog(tracker.agent, tracker.approved)
+        return list(filter(catalog.is_approved, catalog.all()))
+
     def by_path(self, tracker: ChangeTracker) -> dict[str, SkillStatus]:
         """Return the own skills that are as the owner has approved them, by the path of their SKILL.md."""
         return {tracker.workspace.show(x.skill.path): x for x in self.every(tracker) if _is_own(x, tracker)}

@@ -57,7 +57,8 @@ class SkillProposals(ReflectionFollowUp):
         every, own = await agent.tracker.run(lambda: (self._own.every(agent.tracker), self._own.by_path(agent.tracker)))
         shown, unwanted = changeable(own, tasks, agent.usable_window() // 8), self._unwanted(agent, every)
         names = [each.name for _, each in unwanted if not _file_named(each.name, every)]
-        material = drafting_material(tasks, list(shown.values()), every, names, agent.usable_window())
+        approved = await agent.tracker.run(lambda: self._own.approved(agent.tracker))
+        material = drafting_material(tasks, list(shown.values()), approved, names, agent.usable_window())
         self._records.add(name, "drafted", _key(task))
         try:
             reply = await side_calls.ask(_PURPOSE, material)
@@ -84,7 +85,9 @@ class SkillProposals(ReflectionFollowUp):
     def _task_to_learn_from(self, agent: str, reflected: ReflectedDay) -> DayTask | None:
         """Return the best task that has had no draft: a correction if there is one, and else the longest."""
         drafted = self._records.days(agent, "drafted", REMEMBERED_FOR)
-        tasks = [x for x in reflected.tasks if x in reflected.corrected or x.steps >= MANY_STEPS]
+        zone = self._config.current.timezone
+        tasks = [x for x in reflected.tasks if x.entries[-1].at.astimezone(zone).date() == reflected.day]
+        tasks = [x for x in tasks if x in reflected.corrected or x.steps >= MANY_STEPS]
         tasks = [x for x in tasks if _key(x) not in drafted and not _has_saved_a_skill(x)]
         return max(tasks, key=lambda each: (each in reflected.corrected, each.steps), default=None)
 

@@ -65,7 +65,7 @@ class DayCall:
 
 @dataclass(eq=False)
 class DayTask:
-    """The work from a message to the next one that finds the turn over."""
+    """The work for a message, also what goes on after a card or a wait while other messages have come between."""
 
     session: str
     entries: list[TranscriptEntry] = field(default_factory=list)
@@ -77,8 +77,12 @@ class DayTask:
         return [each.event for each in self.entries]
 
     @property
+    def owners_words(self) -> list[str]:
+        return [each.text for each in self.events if isinstance(each, MessageReceived) and each.by_owner]
+
+    @property
     def is_owners(self) -> bool:
-        return any(isinstance(each, MessageReceived) and each.by_owner for each in self.events)
+        return bool(self.owners_words)
 
     @property
     def job(self) -> str:
@@ -94,18 +98,22 @@ class DayTask:
 
 def tasks_in(entries: Iterable[TranscriptEntry]) -> list[DayTask]:
     """Return the tasks of entries that are in order of their sessions. Groups and guests are left out."""
-    tasks, calls = list[DayTask](), dict[str, DayCall]()
+    tasks, calls, task = list[DayTask](), dict[str, DayCall](), DayTask("")
+    task_of_call: dict[str, DayTask] = {}
     for entry in (each for each in entries if not each.public):
-        event, last = entry.event, tasks[-1] if tasks else None
-        if not last or last.session != entry.session or (last.status and isinstance(event, MessageReceived)):
-            tasks.append(DayTask(entry.session))
-        (task := tasks[-1]).entries.append(entry)
+        event = entry.event
+        if task.session != entry.session or (task.status and isinstance(event, MessageReceived)):
+            tasks.append(task := DayTask(entry.session))
+        elif task.status and isinstance(event, ToolStarted | ToolFinished):
+            task = task_of_call.get(event.call_id, task)
+        task.entries.append(entry)
         if isinstance(event, TurnEnded):
             task.status = event.status
         elif isinstance(event, ModelReplied):
             task.status = None
             calls |= {each.id: DayCall(*unwrapped(each), event.label) for each in event.calls}
             task.calls += (calls[each.id] for each in event.calls)
+            task_of_call |= {each.id: task for each in event.calls}
         elif isinstance(event, ToolStarted | CallRefused) and event.call_id not in calls:
             calls[event.call_id] = DayCall(event.tool)
             task.calls.append(calls[event.call_id])

@@ -14,7 +14,7 @@ from yabby.runtime.side_calls import SideCalls
 class ReflectedDay:
     day: date
     tasks: Sequence[DayTask]
-    """The owner's tasks. Their events hold untrusted text."""
+    """The owner's tasks of that day and the one before, since work goes on overnight. They hold untrusted text."""
     corrected: Sequence[DayTask]
     """Those in which the reflection has found that the owner corrected the agent."""
 

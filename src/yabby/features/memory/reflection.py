@@ -5,17 +5,18 @@ that it writes is the owner's too, and no page that was read during the day can 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, field_validator
 
 from yabby.core.cards import Card
 from yabby.core.changes import diff
 from yabby.core.errors import YabbyError
 from yabby.core.language.agent_names import agent_names_in
+from yabby.core.language.hints.corrections import may_correct
 from yabby.core.notices import Notice
 from yabby.core.protocols import ModelError
 from yabby.core.text import cut_middle, one_line, quote
@@ -25,6 +26,7 @@ from yabby.core.values import Label
 from yabby.features.files.paths import encode_for_file
 from yabby.features.memory.day_log import DayLog
 from yabby.features.memory.day_tasks import DayTask
+from yabby.features.memory.json_answers import answer_in
 from yabby.features.memory.notes import MEMORY, SAVE_AS_UTF8, Notes
 from yabby.runtime.agent import Agent
 from yabby.runtime.side_calls import SideCalls, portions
@@ -85,8 +87,7 @@ class Reflection:
             outdated = [facts[at - 1] for at in dict.fromkeys(answer.drop) if 0 < at <= len(facts)]
             notices += await self.agent.tracker.run(lambda: self._write(answer, outdated))  # noqa: B023
             conflicts += _lines(answer.conflicts)
-            numbers = re.findall(r"[0-9]+", str(answer.corrected))
-            self.corrected.extend(task for at, task in enumerate(log.tasks, 1) if str(at) in numbers)
+            self.corrected.extend(_corrected(answer, log.tasks))
         return [*notices, *(Remark(Notice("These disagree: {what}", what=each)) for each in dict.fromkeys(conflicts))]
 
     def _files(self) -> dict[str, str]:
@@ -98,12 +99,11 @@ class Reflection:
 
     async def _ask(self, material: str) -> _Answer:
         try:
-            reply = await self.side_calls.ask("reflection", material)
-            return _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+            if answer := answer_in(await self.side_calls.ask("reflection", material), _Answer):
+                return answer
+            why = Notice("the model did not answer in the form asked for.")
         except ModelError as error:
             why = Notice.of(error)
-        except ValidationError:
-            why = Notice("the model did not answer in the form asked for.")
         raise YabbyError(Notice("The reflection on {day} failed: {why}", day=self.day, why=why))
 
     def _write(self, answer: _Answer, outdated: list[str]) -> list[Remark]:
@@ -142,6 +142,14 @@ class Reflection:
         if (after := encode_for_file(name, file.encode, kept + gap + added, SAVE_AS_UTF8)) != before:
             self.notes.rewrite(name, after, title, self.key)
             yield diff(name, before, after)
+
+
+def _corrected(answer: _Answer, tasks: Sequence[DayTask]) -> list[DayTask]:
+    """Return the tasks that the answer names. A small model may leave the field out, and plain wordings then count."""
+    if answer.corrected is None:
+        return [task for task in tasks if any(map(may_correct, task.owners_words))]
+    numbers = re.findall(r"[0-9]+", str(answer.corrected))
+    return [task for at, task in enumerate(tasks, 1) if str(at) in numbers]
 
 
 def _lines(given: list[str] | str) -> list[str]:

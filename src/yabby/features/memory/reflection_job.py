@@ -17,7 +17,7 @@ from yabby.features.jobs.job_kind import ActiveRun, JobKind, RunEnd
 from yabby.features.jobs.model import Job, RunReport, RunStatus
 from yabby.features.jobs.store import JobStore
 from yabby.features.memory.day_log import DayLog, JobWork
-from yabby.features.memory.day_tasks import TASK_KINDS, tasks_in
+from yabby.features.memory.day_tasks import TASK_KINDS, DayTask, tasks_in
 from yabby.features.memory.follow_up import ReflectedDay, ReflectionFollowUp
 from yabby.features.memory.notes import Notes
 from yabby.features.memory.reflection import Reflection, Remark
@@ -65,10 +65,9 @@ class Reflections:
             for newest in self._snapshots.change_sets(turn.journal.agent)[:1]:
                 if self._snapshots.key_of(newest.id) == mark:
                     remarks.append(Remark(Notice("To take that back: /undo {id}", id=newest.id), is_routine=True))
+            reflected = self._reflected_day(agent, day, reflection.corrected)
             for each in self._follow_ups:
-                remarks.extend(
-                    await each.after_day(agent, side_calls, ReflectedDay(day, log.tasks, reflection.corrected))
-                )
+                remarks.extend(await each.after_day(agent, side_calls, reflected))
 
         await turn.run_side_work(work)
         return remarks
@@ -76,6 +75,13 @@ class Reflections:
     async def follow_up(self, turn: Turn) -> list[Remark]:
         """Do what ends each run, whether or not there was a day to reflect on."""
         return [remark for each in self._follow_ups for remark in await each.after_run(turn.agent)]
+
+    def _reflected_day(self, agent: Agent, day: date, corrected: list[DayTask]) -> ReflectedDay:
+        span = span_of_days(day - timedelta(1), day, agent.timezone)
+        entries = self._store.transcripts(agent.tracker.agent).during(*span, TASK_KINDS)
+        tasks = [each for each in tasks_in(entries) if each.is_owners]
+        starts = {(each.session, each.entries[0].seq) for each in corrected}
+        return ReflectedDay(day, tasks, [x for x in tasks if any((x.session, y.seq) in starts for y in x.entries)])
 
     def _mark(self, agent: str, day: date) -> str | None:
         """Return the mark that records the day's reflection, if the owner said anything on it."""

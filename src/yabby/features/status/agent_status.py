@@ -129,7 +129,10 @@ class AgentStatus:
     def _card(self, outside: OutsideText, card: Card) -> str:
         expires = f", until {self._time(card.expires)}" if card.expires else ""
         tool = outside.optional(card.tool, _owners_if(any(card.tool == each.name for each in self._catalog.tools)))
-        what = f"{tool}: {outside.optional(card.details)}. It asks because {outside.optional(card.reason)}"
+        details = (
+            "the reflection's proposal, which /approvals shows" if card.is_offer else outside.optional(card.details)
+        )
+        what = f"{tool}: {details}. It asks because {outside.optional(card.reason)}"
         return f"number {card.number}, in {self._place(outside, card.session)}{expires}: {what}"
 
     def _undelivered(self, outside: OutsideText, failure: DeliveryFailure) -> str:

@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
 from yabby.channels.splitting import split
+from yabby.core.cards import DETAIL_MARK
 from yabby.core.events import Answer
 from yabby.core.messages import OutboxMessage
 from yabby.core.notices import Notice
@@ -66,9 +67,21 @@ def parts_of(
         if key in message.answers
     )
     typed = language.translate(_typed(buttons)) if buttons and not channel.has_buttons else ""
-    texts = cut(Rich(f"{NOTICE}{text}{typed}"), channel, language)
+    texts = _cut_notice(f"{NOTICE}{text}{typed}", channel, language)
     *first, last = (outbound(each, quiet=message.quiet, verbatim=bool(buttons)) for each in texts)
     return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]
+
+
+def _cut_notice(text: str, channel: Channel, language: Language) -> list[Rich]:
+    """Split a notice. The rest of a cut line of details is marked too, or it could pass for the card's own words."""
+    if f"\n{DETAIL_MARK}" not in text:
+        return cut(Rich(text), channel, language)
+    mark, parts, end = Rich(f"{DETAIL_MARK}… "), list[Rich](), 0
+    for part in split(Rich(text), channel.max_chars, lambda each: channel.fits(as_a_repeat(mark + each, language))):
+        start = text.index(part.text, end)
+        line_so_far, end = text[:start].rpartition("\n")[2], start + len(part.text)
+        parts.append(mark + part if line_so_far.startswith(DETAIL_MARK) else part)
+    return parts
 
 
 def _typed(buttons: Sequence[Button]) -> Notice:
