@@ -10,7 +10,7 @@ from yabby.config.home import Home
 from yabby.config.schema import SECRET_KEYS
 from yabby.config.setting_keys import SettingKey
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import save_setting
+from yabby.config.toml_edits import save_setting
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.shared.model_registry import ModelRegistry

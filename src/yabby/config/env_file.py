@@ -32,10 +32,11 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str, mode: int | None = None) -> None:
-    """Write the text in the encoding that the file has. A link is written through."""
+    """Write the text with the encoding and the line ends that the file has. A link is written through."""
     real = Path(os.path.realpath(path))
     try:
-        replace_file(real, decode(real.read_bytes() if real.exists() else b"").encode(text), mode)
+        file = decode(real.read_bytes() if real.exists() else b"")
+        replace_file(real, file.encode(re.sub(r"\r?\n", file.line_end, text)), mode)
     except EncodingError as error:
         raise UsageError(Notice("{path} was not changed. {why}. Save it as UTF-8.", path=path, why=error)) from None
 

@@ -8,7 +8,7 @@ from yabby.config.env_file import read_env, read_text
 from yabby.config.gateway_endpoint import Endpoint
 from yabby.config.home import Home
 from yabby.config.loader import Config
-from yabby.config.toml_file import save_setting
+from yabby.config.toml_edits import save_setting
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock

@@ -1,17 +1,16 @@
-"""Reads and changes config.toml. A key that is not understood is a warning; a value that is not, an error."""
+"""Reads config.toml. A key that is not understood is a warning; a value that is not, an error."""
 
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from yabby.config.env_file import read_text, write_text
-from yabby.config.schema import SECRET_KEYS, Settings, SettingsTable, is_secret_name
-from yabby.config.setting_keys import KeyPath, SettingKey, fields_of, fold, suggestion
+from yabby.config.schema import SECRET_KEYS, Settings, is_secret_name
+from yabby.config.setting_keys import fields_of, fold, suggestion
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 
@@ -149,102 +148,3 @@ def _toml_hint(text: str, error: str) -> str:
     if "\\" in line:
         return Notice("Write a path that has backslashes in 'single quotes'.")
     return Notice('Text goes in "double quotes".') if "Invalid value" in error else ""
-
-
-def save_setting(path: Path, key: str, value: str, check: Callable[[str], object], add: bool = False) -> None:
-    """Set one key or `add` to its list, if `check` accepts the result. Comments and ${NAME} stay as they are."""
-    steps = SettingKey.named(key).path
-    new = [*written_list(path, steps), value] if add else typed(value)
-    check(text := edited(path, {steps: new}))
-    write_text(path, text)
-
-
-def edited(path: Path, values: Mapping[KeyPath, object]) -> str:
-    """Return the file's text with these values set. None takes a key or a table out. Nothing is saved."""
-    import tomlkit
-
-    document = _document(path)
-    for steps, value in values.items():
-        table = document
-        for at in range(1, len(steps)):
-            if (spelling := _spelling_in(table, steps[:at])) not in table:
-                table[spelling] = tomlkit.table(is_super_table=at < len(steps) - 1 and _holds_only_tables(steps[:at]))
-            if not isinstance(table := table[spelling], MutableMapping):
-                raise UsageError(Notice("There is no setting {key}.", key=".".join(steps)))
-        if value is not None:
-            table[_spelling_in(table, steps)] = value
-        elif _spelling_in(table, steps) in table:
-            del table[_spelling_in(table, steps)]
-    return tomlkit.dumps(document)
-
-
-def written_value(path: Path, steps: KeyPath) -> Any:
-    """Return a value or a table as the file has it, with no ${NAME} filled in. None if it is not there."""
-    found = _document(path).unwrap()
-    for at in range(1, len(steps) + 1):
-        found = found.get(_spelling_in(found, steps[:at])) if isinstance(found, dict) else None
-    return found
-
-
-def written_list(path: Path, steps: KeyPath) -> list[object]:
-    found = written_value(path, steps)
-    return found if isinstance(found, list) else [] if found is None else [found]
-
-
-def _spelling_in(table: Iterable[str], steps: KeyPath) -> str:
-    """Return the table's own spelling of the last step."""
-    kind = SettingKey.at(steps[:-1]).kind
-    return next((each for each in table if fold(each, kind) == steps[-1]), steps[-1])
-
-
-def _holds_only_tables(steps: KeyPath) -> bool:
-    return SettingKey.at(steps).has_free_names or steps == ("skills",)
-
-
-def save_table(
-    path: Path, keys: tuple[str, ...], fields: Mapping[str, object], check: Callable[[str], object] | None
-) -> str:
-    """Set several keys of one table, and return the new text. Without `check` it is not saved."""
-    import tomlkit
-
-    document = table = _document(path)
-    for at, key in enumerate(keys):
-        if (spelling := next((each for each in table if each.lower() == key), key)) not in table:
-            table[spelling] = tomlkit.table(is_super_table=at < len(keys) - 1)
-        table = table[spelling]
-    for key, value in fields.items():
-        table[next((each for each in table if fold(each, SettingsTable) == key), key)] = value
-    text = tomlkit.dumps(document)
-    if check:
-        check(text)
-        write_text(path, text)
-    return text
-
-
-def remove_table(path: Path, section: str, name: str) -> None:
-    document = _document(path)
-    for table in [each for key, each in document.items() if key.lower() == section]:
-        for key in [each for each in table if each.lower() == name]:
-            del table[key]
-    write_text(path, document.as_string())
-
-
-def _document(path: Path) -> Any:
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
-
-    try:
-        return tomlkit.parse(read_text(path))
-    except TOMLKitError as error:
-        raise UsageError(
-            Notice("{path} is not valid TOML: {why}. Mend it by hand first.", path=path, why=error)
-        ) from None
-
-
-def typed(value: str) -> object:
-    """Return the value as a number or a list if it reads as one, or else as the text that it is."""
-    try:
-        parsed = tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return value
-    return parsed if isinstance(parsed, list | str) or str(parsed) == value.strip() else value

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from yabby.config.env_file import save_env
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
-from yabby.core.language.keys.answers import declines, secret_in
-from yabby.core.language.keys.forms import FoundKey, keys_in
+from yabby.core.language.keys.answers import address_in, declines, secret_in
+from yabby.core.language.keys.forms import FoundKey, announces_a_key, keys_in, with_keys_mended
 from yabby.core.notices import Notice
 from yabby.core.secrets import mask_of
 from yabby.store.event_reader import SessionName
@@ -55,13 +55,18 @@ def free_variable(kind: str, taken: Container[str]) -> str:
 class PastedKeys:
     _config: ConfigSource
     _store: Store
+    _announced: set[SessionName] = field(default_factory=set)
+    """The sessions whose last message was one such as "here is my API key"."""
 
     def take_from(self, text: str, session: SessionName | None = None) -> CleanedMessage:
         """Store the keys in an owner's message. If yabby has asked for one in `session`, this may be the answer."""
-        questions = self._store.secret_questions
+        questions, mended = self._store.secret_questions, with_keys_mended(text)
         question = questions.open_in(*session) if session else None
-        answer = _answer_in(text, question)
-        cleaned = self._stored(text, [*filter(None, [answer]), *keys_in(text)])
+        answer = _answer_in(mended, question)
+        keys = [*filter(None, [answer]), *keys_in(mended, is_expected=session in self._announced)]
+        cleaned = self._stored(mended, keys) if keys else CleanedMessage(text)
+        if session:
+            (self._announced.add if announces_a_key(text) else self._announced.discard)(session)
         if question and answer and cleaned.names:
             questions.answer(question.agent, question.session, cleaned.names[0])
         elif question and not answer:
@@ -75,9 +80,14 @@ class PastedKeys:
         return name
 
     def hide_in(self, text: str, session: SessionName | None = None) -> str:
-        """Hide the keys in a text without storing them, as in a guest's message."""
-        answer = _answer_in(text, self._store.secret_questions.open_in(*session) if session else None)
-        return _replaced(text, {each.value: NOT_STORED for each in (*filter(None, [answer]), *keys_in(text))})
+        """Hide the keys in a text without storing them, as in a guest's message.
+
+        With `session`, the text is the owner's, and all that `take_from` could take for a key there is hidden.
+        """
+        mended = with_keys_mended(text)
+        answer = _answer_in(mended, self._store.secret_questions.open_in(*session) if session else None)
+        keys = [*filter(None, [answer]), *keys_in(mended, is_expected=bool(session))]
+        return _replaced(mended, {each.value: NOT_STORED for each in keys}) if keys else text
 
     def _stored(self, text: str, keys: list[FoundKey]) -> CleanedMessage:
         by_value, names, problem = {each.value: each for each in reversed(keys)}, dict[str, str](), None
@@ -105,9 +115,17 @@ class PastedKeys:
 
 
 def _answer_in(text: str, question: SecretQuestion | None) -> FoundKey | None:
-    if question and (value := secret_in(text, not question.other_messages, question.purpose.endswith(".url"))):
-        return FoundKey(_kind_of(question), value)
-    return None
+    if not question:
+        return None
+    is_next, purpose = not question.other_messages, question.purpose.upper()
+    if purpose.endswith(".URL"):
+        value = address_in(text, is_next)
+    else:
+        value = secret_in(text, is_next, may_be_a_word=not purpose.endswith(("KEY", "TOKEN", "SECRET")))
+    if of_a_service := next((x for x in keys_in(text) if x.value == value and x.names_its_service), None):
+        # It keeps its service's name, so that a card shows it if the key is about to go to another service.
+        return None if purpose.endswith("PASSWORD") and value != text.strip() else of_a_service
+    return FoundKey(_kind_of(question), value) if value else None
 
 
 def _kind_of(question: SecretQuestion) -> str:

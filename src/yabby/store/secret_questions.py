@@ -7,7 +7,7 @@ from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.store.database import Database
 
-EXPIRES_AFTER = timedelta(hours=24)
+EXPIRES_AFTER = timedelta(days=7)
 MAX_OTHER_MESSAGES = 5
 """After so many messages about something else, the owner has moved on."""
 
@@ -60,12 +60,14 @@ class SecretQuestions:
     def withdraw(self, agent: str, session: str) -> None:
         self._rows(f"DELETE FROM secret_questions WHERE {_OPEN_IN}", agent, session)
 
-    def answers(self, agent: str, session: str) -> dict[str, str]:
-        """Return the variable that holds each answer, by its purpose."""
-        query = (
-            "SELECT purpose, variable FROM secret_questions WHERE agent = ? AND session = ? AND variable IS NOT NULL"
-        )
-        return dict(self._rows(query, agent, session))
+    def answer_to(self, question: SecretQuestion) -> str | None:
+        """Return the variable that holds the answer. The password of one mailbox is no answer about another."""
+        query = "SELECT variable FROM secret_questions WHERE agent = ? AND session = ? AND purpose = ? AND what = ?"
+        rows = self._rows(query, question.agent, question.session, question.purpose, question.what.to_column())
+        return rows[0][0] if rows else None
+
+    def forget_answers(self, agent: str, session: str) -> None:
+        self._rows("DELETE FROM secret_questions WHERE agent = ? AND session = ? AND variable NOT NULL", agent, session)
 
     def forget_answer(self, variable: str) -> None:
         """Have the question asked afresh the next time, since its answer has been used or has not worked."""

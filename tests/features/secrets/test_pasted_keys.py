@@ -110,7 +110,7 @@ async def test_yabby_asks_for_a_password_and_takes_the_answer_after_a_restart(st
     assert_is_kept_secret(home, PASSWORD)
 
 
-@pytest.mark.parametrize("meanwhile", [["cancel"], ["算了"], ["What is new?"] * 5, 86_401])
+@pytest.mark.parametrize("meanwhile", [["cancel"], ["算了"], ["What is new?"] * 5, 7 * 86_400 + 1])
 async def test_the_question_ends(home, meanwhile):
     home.model.script(ASKS)
     await home.say("Keep my shop password")
@@ -120,6 +120,74 @@ async def test_the_question_ends(home, meanwhile):
         await home.say(each)
     await home.say("AB12345678")
     assert stored(home) == {}
+    assert "AB12345678" in home.prompt()
+
+
+@pytest.mark.parametrize("pasted", [f"{KEY[:20]}\u200b{KEY[20:]}", f"\ufeff{KEY}\u2060"])
+async def test_a_key_is_stored_without_the_invisible_characters_that_copying_adds(home, pasted):
+    await home.say(f"用这个{pasted}")
+    assert stored(home) == {"PASTED_GITHUB_TOKEN": KEY}
+    assert_is_kept_secret(home, KEY[20:])
+
+
+async def test_a_key_may_follow_the_message_that_announces_it(started_gateway):
+    key, checksum = "9f3c1a7e5b2d4c6f8a0e1d3b5c7f9a2e", "1b5d3f7a9c2e4b6d8f0a1c3e5a7b9d2f"
+    for each in ("这是高德地图的 key", key, checksum):
+        await started_gateway.ask(each)
+    assert stored(started_gateway) == {"PASTED_KEY": key}
+    assert checksum in started_gateway.prompt()
+
+
+async def test_a_password_that_comes_days_later_is_still_the_answer(home):
+    home.model.script(ASKS)
+    await home.say("Keep my shop password")
+    home.clock.advance(3 * 86_400)
+    await home.say(PASSWORD)
+    assert_is_kept_secret(home, PASSWORD)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("model", "moonshot", "deepseek"),
+        ("model", "moonshot", "Actually, use gpt-4o-mini instead"),
+        ("calendars.home", None, "First sum up https://news.example/today"),
+    ],
+)
+async def test_a_message_about_something_else_is_not_taken_for_the_answer(home, key, value, message):
+    await attempt_call(home, "settings", action="set", key=key, value=value)
+    await home.say(message)
+    assert stored(home) == {}
+    assert message in home.prompt()
+
+
+async def test_another_services_key_does_not_become_the_password_that_was_asked_for(home):
+    home.model.script(ASKS, says("Go ahead."), ASKS)
+    await home.say("Keep my shop password")
+    turn = await home.say(f"Meanwhile, use {KEY} for GitHub")
+    assert turn.status == "done"
+    assert stored(home) == {"PASTED_GITHUB_TOKEN": KEY}
+
+
+@pytest.mark.parametrize("wrong", ["Mistyped123", "4711"])
+async def test_yabby_asks_again_after_an_answer_that_is_refused(home, wrong):
+    for message in ("Keep my shop password", wrong):
+        home.model.script(ASKS)
+        await home.say(message)
+    if home.session.approvals():
+        await home.say("no")
+    home.model.script(ASKS)
+    await home.say("Let me send the right one")
+    await home.say(PASSWORD)
+    assert_is_kept_secret(home, PASSWORD)
+
+
+async def test_the_question_ends_once_the_key_has_come_in_another_way(home):
+    (home.root / ".env").write_text(f"OLD_KEY={KEY}\n")
+    home.model.script(ASKS)
+    await home.say("Keep my shop password")
+    await approve_call(home, "secrets", action="Store", name="SHOP_PASSWORD", source="OLD_KEY")
+    await home.say("AB12345678")
     assert "AB12345678" in home.prompt()
 
 

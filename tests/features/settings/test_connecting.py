@@ -117,6 +117,14 @@ async def test_another_mailbox_does_not_get_the_old_ones_password(home):
     assert "the password of sam@qq.com" in turn.notices[0]
 
 
+async def test_the_password_that_was_given_for_one_mailbox_is_not_used_for_another(home):
+    await attempt_call(home, "settings", action="set", key="mail.address", value="sam@gmail.com")
+    await home.say("Hunter2024")
+    turn = await attempt_call(home, "settings", action="set", key="mail.address", value="sam@qq.com")
+    assert turn.status == "done"
+    assert "the password of sam@qq.com" in turn.notices[0]
+
+
 @pytest.mark.usefixtures("ical_in_process")
 async def test_a_caldav_account_and_a_private_feed_are_added(home, serve, sites, tmp_path):
     radicale, [site] = serve(calendar_servers.Radicale(tmp_path / "radicale")), sites(1)

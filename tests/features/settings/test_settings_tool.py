@@ -1,5 +1,8 @@
 """The `settings` tool: what goes back to the model, what the card says, and who has the tool."""
 
+import re
+import socket
+
 import pytest
 
 from support.homes import KEY
@@ -64,6 +67,13 @@ async def test_a_change_is_one_card_with_old_and_new_and_keeps_the_rest_of_the_f
         ("timezone", {"a": "b"}, "single value"),
         ("timezone", ["a", "b"], "valid string"),
         ("timezone", None, "needs a value"),
+        ("gateway.host", "my laptop", "takes an IP address"),
+        ("gateway.token", "abc", "could be guessed"),
+        ("channels.wechat", None, "only telegram"),
+        ("channels.telegram", {"bot_token": "ask"}, "no setting channels.telegram.default.bot_token"),
+        ("channels", None, "Set channels.NAME.NAME to an object"),
+        ("agents.helper", {}, "can have the keys model"),
+        ("mcp.x.url", "https://[bad/${MOCK_KEY}", "Nothing was changed"),
         ("timezone", "asia/shanghai", "set like that already"),
     ],
 )
@@ -107,10 +117,89 @@ async def test_a_change_that_loosens_a_protection_says_so_and_is_approved_only_o
 
 
 @pytest.mark.parametrize(
-    ("key", "value"), [("agents.main.daily_cost", 1), ("approvals.always", "exec"), ("agents.main.deny", ["web_*"])]
+    ("key", "value"), [("daily_cost", 1), ("approvals.always", "exec"), ("deny", ["web_*"]), ("allow", ["read"])]
 )
 async def test_a_change_that_tightens_does_not_warn(home, key, value):
     assert "loosens" not in (await card_for(home, key, value)).reason
+
+
+@pytest.mark.parametrize(("key", "value"), [("deny", ["settings"]), ("allow", ["read"])])
+async def test_the_card_says_when_a_change_could_not_be_taken_back_from_the_chat(home, key, value):
+    assert "no longer change settings" in (await card_for(home, key, value)).reason
+
+
+async def test_the_card_says_that_a_local_model_is_not_tried(home):
+    assert "local/some/model is not tried" in (await card_for(home, "model", "local/some/model")).reason
+
+
+async def test_a_port_that_is_taken_never_reaches_the_owner(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = await home.use("settings", action="set", key="gateway.port", value=taken.getsockname()[1])
+    assert "could not listen there" in result
+
+
+async def test_the_key_of_a_model_in_use_cannot_be_taken_out(home):
+    home.configure(agent='fallbacks = "openai"', more='[providers.openai]\napi_key = "example-key-1"')
+    assert "another model first" in await home.use("settings", action="remove", key="providers.openai")
+
+
+async def test_the_card_shows_a_key_that_loading_respells(home):
+    card = await card_for(home, "", {"timezone": "UTC", "speech.voices.English": "amy"})
+    assert "(speech.voices.en): not set → amy" in card.details
+
+
+async def test_a_change_cannot_hide_its_own_values_by_making_secrets_of_them(home):
+    line = "echo backup2024"
+    card = await card_for(home, "mcp.x", {"command": "sh", "args": ["-c", line], "env": {"A_KEY": line}})
+    assert line in card.details
+    await home.say("no")
+    assert "cal.example" in (await card_for(home, "calendars.home", "https://cal.example/a.ics")).details
+
+
+@pytest.mark.parametrize(
+    ("action", "key", "value"),
+    [
+        ("Connect", "telegram", None),
+        ("add", "channels", "telegram"),
+        ("add", "channels", {"telegram": {"token": "ask"}}),
+        ("add", "channels.telegram", "{'token': null}"),
+        ("add", "calendars", None),
+        ("connect", "email", {"email": "sam@gmail.com"}),
+        ("set", "mail", {"address": "sam@gmail.com", "password": None}),
+        ("set", "mail", {"address": "sam@gmail.com", "password": "[hidden]"}),
+        ("set", "mail", {"address": "sam@gmail.com", "password": "app password"}),
+        ("set", "providers.openai.api_key", "PASTED_OPENAI_KEY"),
+    ],
+)
+async def test_a_call_without_a_real_key_makes_yabby_ask_for_it(home, action, key, value):
+    turn = await attempt_call(home, "settings", action=action, key=key, value=value)
+    assert turn.status == "done"
+    assert "Please send this as your next message" in turn.notices[0]
+
+
+PROVIDER = '[providers.mock]\nbase_url = "http://127.0.0.1:9/v1"\napi_key = "${MOCK_KEY}"\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'agents = { main = { model = "mock/test" }, old = { max_steps = 1 } } # mine\n',
+        'agents.main.model = "mock/test" # mine\nagents.old.max_steps = 1\nlanguage = "en"\n',
+        '[Agents.Main]\nModel = "mock/test"\nDeny = [\n  "http", # why\n]\n[Agents.old]\nmax_steps = 1\n\n',
+    ],
+    ids=["inline", "dotted", "headings"],
+)
+async def test_the_file_keeps_its_layout_comments_encoding_and_line_ends(home, text):
+    text = f"{text}# my provider\n{PROVIDER}".replace("\n", "\r\n")
+    (path := home.root / "config.toml").write_bytes(text.encode("utf-16"))
+    await approve_call(home, "settings", action="set", key="agents.new", value={"max_steps": 3})
+    await approve_call(home, "settings", action="add", key="deny", value="exec")
+    await approve_call(home, "settings", action="remove", key="agents.old")
+    agents, after = home.app.config.current.agents, path.read_bytes().decode("utf-16")
+    assert list(agents) == ["main", "new"]
+    assert "exec" in agents["main"].deny
+    assert re.findall("#.*", after) == re.findall("#.*", text)
+    assert "# my provider\r\n[providers.mock]" in after
 
 
 async def test_several_changes_in_one_reply_are_one_card(home):

@@ -19,7 +19,7 @@ from yabby.config.routing import ChannelAccount
 from yabby.config.schema import ChannelTable
 from yabby.config.source import ConfigSource
 from yabby.config.system_clock import SystemClock
-from yabby.config.toml_file import save_table
+from yabby.config.toml_edits import save_table
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.messages import OutboxMessage
 from yabby.core.notices import Notice

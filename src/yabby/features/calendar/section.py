@@ -1,7 +1,9 @@
 """`CalendarSettings`: asks for a calendar's address or password, and tries one that the `settings` tool changes."""
 
 from dataclasses import dataclass
+from itertools import count
 
+from yabby.config.schema import CalendarTable
 from yabby.config.sections import SecretWanted, SettingEdits, SettingsDraft, SettingsSection
 from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
@@ -21,8 +23,15 @@ class CalendarSettings(SettingsSection):
     _setup: CalendarSetup
 
     def rewrite(self, path: KeyPath, value: object) -> tuple[KeyPath, object]:
-        is_an_address = len(path) == 2 and path[0] == "calendars" and isinstance(value, str)
-        return (path, {"url": value}) if is_an_address else (path, value)
+        """Take an address by itself, and put in a name where a model has left it out."""
+        if path[:1] not in (("calendars",), ("calendar",)):
+            return path, value
+        if len(path) <= 2 and isinstance(value, str):
+            value = {"url": value}
+        if not path[1:] and (value is None or _is_one_calendar(value)):
+            names = (f"calendar{n if n > 1 else ''}" for n in count(1))
+            return ("calendars", next(x for x in names if x not in self._config.current.settings.calendars)), value
+        return ("calendars", *path[1:]), value
 
     def complete(self, edits: SettingEdits) -> None:
         for name in edits.names_in("calendars"):
@@ -50,6 +59,10 @@ class CalendarSettings(SettingsSection):
                 raise YabbyError(report.problem)
             lines.append(report.in_words)
         return lines
+
+
+def _is_one_calendar(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() <= CalendarTable.model_fields.keys()
 
 
 def _changed(draft: SettingsDraft) -> list[CalendarAccount]:

@@ -12,7 +12,7 @@ from yabby.config import loader
 from yabby.config.env_file import save_env
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import remove_table, save_table
+from yabby.config.toml_edits import remove_table, save_table
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from yabby.config.env_file import read_text, write_text
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import edited
+from yabby.config.toml_edits import edited
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.secrets.unused import UnusedSecrets

@@ -29,11 +29,18 @@ class ChatAppSettings(SettingsSection):
     _removal: ChatAppRemoval
 
     def rewrite(self, path: KeyPath, value: object) -> tuple[KeyPath, object]:
-        """Put in the account's name where a model has left it out."""
+        """Put in what a model leaves out: the word "channels", the account's name, or the key "token"."""
+        path = ("channels", *path) if path and path[0] in CHANNEL_SPECS else path
+        if path == ("channels",) and isinstance(value, str):
+            path, value = ("channels", value), None
+        if path == ("channels",) and isinstance(value, dict) and len(value) == 1:
+            [(kind, value)] = value.items()
+            path = ("channels", *kind.split("."))
         if path[:1] != ("channels",) or len(path) not in (2, 3):
             return path, value
-        keys = path[2:] or (list(value) if isinstance(value, dict) else [])
-        if any(each not in ChannelTable.model_fields for each in keys):
+        if isinstance(value, str) and path[-1] not in ChannelTable.model_fields:
+            value = {"token": value}
+        if _names_an_account(path, value):
             return path, value
         if taken := list(self._config.current.settings.channels.get(kind := path[1].lower(), ())):
             template = "Name the account: channels.{kind}.{name} to change it, or another name to add one."
@@ -56,6 +63,7 @@ class ChatAppSettings(SettingsSection):
             if here.table.api_base:
                 edits.setdefault((*table, "api_base"), here.table.api_base)
         if not (spec := CHANNEL_SPECS.get(kind)):
+            adapter(kind)  # raises for a kind that no package brings
             return
         _require_extra(kind)
         if not spec.fields:
@@ -109,6 +117,14 @@ class ChatAppSettings(SettingsSection):
             f"To add an account, set channels.KIND.NAME to an object. The kinds and their keys: {'; '.join(needs)}. "
             "Someone who writes to a bot gets a code, with which the owner lets them in: /pair CODE"
         )
+
+
+def _names_an_account(path: KeyPath, value: object) -> bool:
+    if path[2:]:
+        return path[2] not in ChannelTable.model_fields
+    given = value if isinstance(value, dict) else {}
+    tables = [key for key, each in given.items() if isinstance(each, dict) or "." in key]
+    return any(each.partition(".")[0] not in ChannelTable.model_fields for each in tables)
 
 
 def _with_new_credentials(draft: SettingsDraft) -> list[ChannelAccount]:

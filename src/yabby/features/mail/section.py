@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from yabby.config.sections import SecretWanted, SettingEdits, SettingsDraft, SettingsSection
+from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
@@ -15,6 +16,13 @@ from yabby.net import NetError
 @dataclass
 class MailSettings(SettingsSection):
     _config: ConfigSource
+
+    def rewrite(self, path: KeyPath, value: object) -> tuple[KeyPath, object]:
+        """Take "email", which models write for the table and for the address."""
+        path = ("mail", *path[1:]) if path[:1] == ("email",) else path
+        if path == ("mail",) and isinstance(value, dict):
+            value = {"address" if key == "email" else key: each for key, each in value.items()}
+        return (("mail", "address") if path == ("mail", "email") else path), value
 
     def complete(self, edits: SettingEdits) -> None:
         if not any(path[0] == "mail" and value is not None for path, value in edits.items()):
@@ -34,7 +42,8 @@ class MailSettings(SettingsSection):
         if "@" in address and (is_another or not login_in(self._config.current, self._config.environment)):
             steps = [Notice("Most providers want an app password, which you make in the account's security settings.")]
             what = Notice("the password of {address}", address=address)
-            edits.setdefault(("mail", "password"), SecretWanted(what, steps))
+            if edits.get(("mail", "password")) in (None, "", "ask"):
+                edits["mail", "password"] = SecretWanted(what, steps)
 
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         before, after = (login_in(each, self._config.environment) for each in (draft.before, draft.after))

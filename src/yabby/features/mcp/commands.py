@@ -12,7 +12,7 @@ from yabby.config import loader
 from yabby.config.env_file import read_text, save_env, write_text
 from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import edited, remove_table, save_table
+from yabby.config.toml_edits import edited, remove_table, save_table
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice

@@ -8,7 +8,8 @@ import json5
 from yabby.config.schema import McpTable, is_secret_name
 from yabby.config.toml_file import variables_in
 from yabby.core.errors import UsageError
-from yabby.core.language.keys.forms import is_placeholder, keys_in
+from yabby.core.language.keys.forms import keys_in
+from yabby.core.language.keys.randomness import is_placeholder
 from yabby.core.notices import Notice
 
 MAX_CHARACTERS = 100_000

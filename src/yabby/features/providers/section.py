@@ -7,7 +7,7 @@ from yabby.config.loader import Config
 from yabby.config.sections import SecretWanted, SettingEdits, SettingsDraft, SettingsSection
 from yabby.config.setting_keys import KeyPath
 from yabby.config.source import ConfigSource
-from yabby.core.errors import YabbyError
+from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.features.providers.model_check import try_model
 from yabby.models import catalog
@@ -33,10 +33,14 @@ class ModelSettings(SettingsSection):
 
     async def check(self, draft: SettingsDraft) -> list[Notice]:
         """Try a new model of a provider that stays as it is, so that a wrong name never reaches the owner."""
+        for name in {each.partition("/")[0] for each in _models(draft.after)}:
+            old, new = draft.before.providers.get(name), draft.after.providers[name]
+            if old and old.api_key and new.key_names and not new.api_key:
+                raise UsageError(Notice("An agent needs the key of {name}. Give it another model first.", name=name))
         for reference in [] if draft.is_approved else _new_models(draft):
             if reference.partition("/")[0] not in _reconnected(draft):
                 await self._try(reference, draft.after)
-        return []
+        return [_not_tried(each) for each in _all_models(draft.after) if _is_new_and_local(each, draft)]
 
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines, before, after = [], draft.before, draft.after
@@ -73,14 +77,27 @@ class ModelSettings(SettingsSection):
         return f"A model is provider/model. The providers, with their usual models: {', '.join(known)}."
 
 
+def _is_new_and_local(reference: str, draft: SettingsDraft) -> bool:
+    return reference.startswith(f"{LOCAL}/") and reference not in _all_models(draft.before)
+
+
+def _not_tried(reference: str) -> Notice:
+    """Trying a model that runs on this computer would mean fetching it, which can take an hour."""
+    template = "{model} is not tried first, since it is fetched and run on this computer, and it may fail to answer"
+    return Notice(template, model=reference)
+
+
 def _models(config: Config) -> list[str]:
     """Return the hosted models that any agent has."""
+    return [each for each in _all_models(config) if not each.startswith(f"{LOCAL}/")]
+
+
+def _all_models(config: Config) -> list[str]:
     default = catalog.default(config.providers)
     named = [
         x for y in config.agents.values() for x in (y.model or default, *y.fallbacks, y.heartbeat_model, y.child_model)
     ]
-    references = dict.fromkeys(catalog.resolve(each, config.providers) for each in named if each)
-    return [each for each in references if not each.startswith(f"{LOCAL}/")]
+    return list(dict.fromkeys(catalog.resolve(each, config.providers) for each in named if each))
 
 
 def _new_models(draft: SettingsDraft) -> list[str]:

@@ -11,9 +11,8 @@ from yabby.core.secrets import MIN_SECRET_LENGTH, Binding
 from yabby.core.tool import Output
 from yabby.core.values import FILES, Action, Effect, Label
 from yabby.features.files.paths import explain_os_errors
-from yabby.features.secrets.questions import SecretNeeded
+from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.shared.pasted_keys import PREFIX
-from yabby.store.journal import Journal
 from yabby.store.store import Store
 from yabby.workspace import Workspace
 from yabby.workspace.project_secrets import is_env_file
@@ -33,7 +32,7 @@ class SecretChanges:
 
     _config: ConfigSource
     _store: Store
-    _journal: Journal
+    _asker: SecretAsker
     _workspace: Workspace
 
     def listing(self) -> SecretChange:
@@ -51,6 +50,7 @@ class SecretChanges:
         if source != name:
             self._require_no_setting_uses(name)
         if len(value := saved[source := self._source_for(name, source)]) < MIN_SECRET_LENGTH:
+            self._store.secret_questions.forget_answer(source)
             raise UsageError(
                 Notice("A key of under {limit} characters cannot be kept hidden.", limit=MIN_SECRET_LENGTH)
             )
@@ -75,7 +75,7 @@ class SecretChanges:
             save_env(self._config.home.env, name, value)
             if binding:
                 self._store.bindings.set(name, binding)
-            return self._done(Notice("Saved {name}.", name=name), source)
+            return self._done(Notice("Saved {name}.", name=name), name, source)
 
         return SecretChange(_setup_action(name, lines, risks), store)
 
@@ -98,7 +98,7 @@ class SecretChanges:
             workspace.require_copy(real)
             with explain_os_errors(workspace, real, path):
                 save_env(real, name, saved[source])
-            return self._done(Notice("Saved {name} in {path}.", name=name, path=path), source)
+            return self._done(Notice("Saved {name} in {path}.", name=name, path=path), name, source)
 
         action = _setup_action(workspace.show(real), [line], risks)
         return SecretChange(action.model_copy(update={"account": FILES, "verb": "write"}), write)
@@ -111,7 +111,7 @@ class SecretChanges:
         def remove() -> Output:
             self._store.bindings.set(name, None)
             save_env(self._config.home.env, name, None)
-            return self._done(Notice("Removed {name}.", name=name), name)
+            return self._done(Notice("Removed {name}.", name=name), name, name)
 
         return SecretChange(
             _setup_action(name, [Notice("Delete the stored key {name} for good", name=name)], []), remove
@@ -120,9 +120,9 @@ class SecretChanges:
     def _source_for(self, name: str, source: str) -> str:
         saved = self._config.saved_variables()
         if source in ("", _ASK):
-            source = self._store.secret_questions.answers(self._journal.agent, self._journal.key).get(name, "")
-            if source not in saved:
-                raise SecretNeeded(name, Notice("the key or password for {name}", name=name))
+            needed = SecretNeeded(name, Notice("the key or password for {name}", name=name))
+            if (source := self._asker.answer_to(needed) or "") not in saved:
+                raise needed
         if source not in saved:
             raise self._not_stored(source)
         return source
@@ -144,7 +144,8 @@ class SecretChanges:
         stored = Notice.joined(", ", self._config.saved_variables() or [Notice("none")])
         return UsageError(Notice("No key {name} is stored, only: {names}.", name=name, names=stored))
 
-    def _done(self, notice: Notice, source: str) -> Output:
+    def _done(self, notice: Notice, name: str, source: str) -> Output:
+        self._asker.withdraw([name])
         self._store.secret_questions.forget_answer(source)
         self._config.refresh()
         return Output(f"{notice} It can be used from the owner's next message on.", Label.OWNER, notice=notice)

@@ -1,6 +1,6 @@
 """`SecretAsker`: asks the owner for a key in a message of yabby's own. `PastedKeys` takes the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from yabby.config.gateway_endpoint import Endpoint
@@ -43,19 +43,32 @@ class SecretAsker:
             raise ToolError("Not run: yabby's setup is changed only in a conversation with its owner.", Label.OWNER)
 
     def ask(self, needed: SecretNeeded) -> Output:
-        journal, what = self._journal, Notice.of(one_line(needed.what, 200))
-        questions = self._store.secret_questions
-        if (earlier := questions.open_in(journal.agent, journal.key)) and self._was_asked_in_this_turn():
+        question, questions = self._question_for(needed), self._store.secret_questions
+        if (earlier := questions.open_in(question.agent, question.session)) and self._was_asked_in_this_turn():
             return Output(_ASKED.format(purpose=earlier.purpose), Label.OWNER)  # or an answer could fit either
-        questions.ask(SecretQuestion(journal.agent, journal.key, needed.purpose, what))
+        questions.ask(question)
         lines = [
-            Notice("Please send this as your next message: {what}", what=what),
+            Notice("Please send this as your next message: {what}", what=question.what),
             *needed.steps,
             Notice("It is stored on this computer, and the model never sees it. To leave it, answer “cancel”."),
         ]
         if gateway := Endpoint.find(self._home):
             lines.append(Notice("You can also enter it in the web app: {link}", link=f"{gateway.url}/secrets"))
         return Output(_ASKED.format(purpose=needed.purpose), Label.OWNER, notice=Notice.lines(lines))
+
+    def answer_to(self, needed: SecretNeeded) -> str | None:
+        """Return the variable that holds what the owner has answered, if they have."""
+        return self._store.secret_questions.answer_to(self._question_for(needed))
+
+    def withdraw(self, purposes: Container[str]) -> None:
+        """End the open question if it is for one of these, which have got their keys in another way."""
+        questions, session = self._store.secret_questions, (self._journal.agent, self._journal.key)
+        if (question := questions.open_in(*session)) and question.purpose in purposes:
+            questions.withdraw(*session)
+
+    def _question_for(self, needed: SecretNeeded) -> SecretQuestion:
+        what = Notice.of(one_line(needed.what, 200))
+        return SecretQuestion(self._journal.agent, self._journal.key, needed.purpose, what)
 
     def _was_asked_in_this_turn(self) -> bool:
         return any(each.action.verb == "ask for" for each in self._journal.state.successful_calls())

@@ -13,10 +13,17 @@ from yabby.features.secrets.changes import SecretChange, SecretChanges
 from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.features.shell.arguments import Hosts
 
+_OTHER_NAMES = {"get": "list", "add": "set", "store": "set", "save": "set", "delete": "remove", "rm": "remove"}
+
 
 def _bare_name(given: object) -> object:
     """Take a name as the model may write it: by itself, as ${NAME}, or as the mask from the owner's message."""
     return re.sub(r"^\$\{?|\}$", "", MASK.sub(r"\1", given.strip())).upper() if isinstance(given, str) else given
+
+
+def _action_named(given: object) -> str:
+    name = str(given).strip().lower()
+    return _OTHER_NAMES.get(name, name)
 
 
 Name = Annotated[str, Field(pattern=r"^(?:[A-Z_][A-Z0-9_]{0,99})?$"), BeforeValidator(_bare_name)]
@@ -31,7 +38,7 @@ class SecretsTool(SetupTool):
     changes_files: ClassVar[bool] = True
     takes_masks: ClassVar[bool] = True
 
-    do: Literal["list", "set", "export", "remove"] = Field(alias="action")
+    do: Annotated[Literal["list", "set", "export", "remove"], BeforeValidator(_action_named)] = Field(alias="action")
     variable: Name = Field(default="", alias="name", description="Such as NOTION_API_KEY")
     source: Name = Field(default="", description='The stored key to take the value from, or "ask" for a new one')
     hosts: Hosts = Field(default=[], description="That it may be sent to")
@@ -59,16 +66,16 @@ class SecretsTool(SetupTool):
     def _change(self, changes: SecretChanges) -> SecretChange:
         if self.do == "list":
             return changes.listing()
-        if not self.variable:
+        if (name := self.variable or self.source) in ("", "ASK"):
             raise ToolError(f"Not run: {self.do} needs a name.", Label.OWNER)
         if (self.header and self.query) or ((self.header or self.query) and not self.hosts):
             raise ToolError("Not run: with hosts, give either header or query, or neither.", Label.OWNER)
         try:
             if self.do == "remove":
-                return changes.removal(self.variable)
+                return changes.removal(name)
             if self.do == "export":
-                return changes.export(self.variable, self.source, self.path)
+                return changes.export(name, self.source, self.path)
             binding = Binding(tuple(self.hosts), self.header, self.query) if self.hosts else None
-            return changes.storing(self.variable, self.source, binding)
+            return changes.storing(name, self.source, binding)
         except UsageError as error:
             raise ToolError(f"Not run. {error}", Label.OWNER) from None

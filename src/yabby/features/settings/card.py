@@ -10,7 +10,7 @@ from pathlib import Path
 from yabby.config.loader import Config
 from yabby.config.sections import SettingsDraft
 from yabby.config.setting_keys import KeyPath, SettingKey
-from yabby.config.toml_file import written_value
+from yabby.config.toml_edits import written_value
 from yabby.core.notices import Notice
 from yabby.features.settings.descriptions import description_of
 from yabby.features.settings.secret_values import variables_of
@@ -30,12 +30,10 @@ class SettingsCard:
 
     @cached_property
     def changed(self) -> list[SettingKey]:
-        """The keys whose values differ. An agent's model can change unnamed, since its default depends on the keys."""
+        """The keys whose values differ. An edit need not name them: loading respells ids, and defaults can change."""
         before, after = self.draft.before, self.draft.after
-        named = [key for path in self.draft.edits for key in keys_under(SettingKey.at(path), before, after)]
-        models = [SettingKey.at(("agents", name, "model")) for name in before.agents if name in after.agents]
-        keys = {each.path: each for each in (*named, *models)}.values()
-        return [each for each in keys if value_in_force(before, each) != value_in_force(after, each)]
+        keys = keys_under(SettingKey(), before, after)
+        return list({x.path: x for x in keys if value_in_force(before, x) != value_in_force(after, x)}.values())
 
     @cached_property
     def _added(self) -> list[KeyPath]:
@@ -48,7 +46,7 @@ class SettingsCard:
     def lines(self) -> list[Notice]:
         lines = [Notice("Remove {what}", what=_name_of(each)) for each in self._removed]
         for key in self._changed_outside([*self._added, *self._removed]):
-            old = _in_words(self.draft.before, key, written_value(self.file, key.path))
+            old = self._in_words(self.draft.before, key, written_value(self.file, key.path))
             title = Notice("{title} ({key})", title=description_of(key).title, key=_printable(str(key)))
             lines.append(Notice("{title}: {old} → {new}", title=title, old=old, new=self._new_value(key)))
         for table in self._added:
@@ -86,13 +84,32 @@ class SettingsCard:
         written = self.draft.edits.get(key.path)
         if set(variables_of([written])) & self.draft.new_secrets.keys():
             return Notice("a key that the agent has written itself")
-        return _in_words(self.draft.after, key, written)
+        return self._in_words(self.draft.after, key, written)
+
+    def _in_words(self, config: Config, key: SettingKey, written: object) -> str:
+        """Return a value for the card. Where it is `written` with a variable, the variable's name is shown."""
+        value, names = value_in_force(config, key), variables_of([written])
+        if value in (None, "", []):
+            return Notice("none") if key.is_list else Notice("not set")
+        if names and (key.is_secret or written == f"${{{names[0]}}}"):
+            return Notice("the stored key {names}", names=Notice.joined(", ", names))
+        if key.is_secret:
+            return Notice("a hidden key")
+        if isinstance(value, bool):
+            return Notice("yes") if value else Notice("no")
+        shown = written if names else value
+        entries = [
+            f"{x:,.10g}" if isinstance(x, float) else str(x) for x in (shown if isinstance(shown, list) else [shown])
+        ]
+        text = shlex.join(entries) if key.path[-1] == "args" else ", ".join(entries)
+        # With the new secrets masked too, a change could hide its own command by also giving it as a key.
+        return _printable(self.draft.before.secrets.mask(text))
 
     def _changed_outside(self, tables: Sequence[KeyPath]) -> list[SettingKey]:
         return [key for key in self.changed if not any(key.path[: len(each)] == each for each in tables)]
 
     def _tables_only_in(self, config: Config, other: Config) -> list[KeyPath]:
-        paths = [key.path for path in self.draft.edits for key in keys_under(SettingKey.at(path), config)]
+        paths = [key.path for key in keys_under(SettingKey(), config)]
         tables = dict.fromkeys(each[: _NAMED_TABLES[each[0]]] for each in paths if each[0] in _NAMED_TABLES)
         return [each for each in tables if value_at(config, each) and not value_at(other, each)]
 
@@ -105,24 +122,6 @@ def _name_of(table: KeyPath) -> Notice:
         "calendars": Notice("the calendar {name}", name=name),
         "agents": Notice("the agent {name}", name=name),
     }[table[0]]
-
-
-def _in_words(config: Config, key: SettingKey, written: object) -> str:
-    """Return a value for the card. Where it is `written` with a variable, the variable's name is shown."""
-    value, names = value_in_force(config, key), variables_of([written])
-    if value in (None, "", []):
-        return Notice("none") if key.is_list else Notice("not set")
-    if names and (key.is_secret or written == f"${{{names[0]}}}"):
-        return Notice("the stored key {names}", names=Notice.joined(", ", names))
-    if key.is_secret:
-        return Notice("a hidden key")
-    if isinstance(value, bool):
-        return Notice("yes") if value else Notice("no")
-    shown = written if names else value
-    entries = [
-        f"{x:,.10g}" if isinstance(x, float) else str(x) for x in (shown if isinstance(shown, list) else [shown])
-    ]
-    return _printable(config.secrets.mask(shlex.join(entries) if key.path[-1] == "args" else ", ".join(entries)))
 
 
 def _printable(text: str) -> str:

@@ -51,6 +51,12 @@ def _widened(old: Any, new: Any) -> bool:
     return "*" not in old and _grown(old, new)
 
 
+def _allows_more(old: Any, new: Any) -> bool:
+    """The pattern "*" covers every tool but those for setting up, which some agents have only by name."""
+    named = {each.lower() for each in set(new) - set(old)}
+    return _widened(old, new) or bool(named & {"settings", "secrets", "skills", "install"})
+
+
 def _shrunk(old: Any, new: Any) -> bool:
     return "*" not in new and bool(set(old) - set(new))
 
@@ -117,7 +123,7 @@ _ROWS: dict[str, Notice | tuple[Notice, Test, Notice]] = {
     ),
     "agents.*.read_only_folders": (Notice("Folders to read"), _grown, _READS),
     "agents.*.memory_folders": (Notice("More folders of notes"), _grown, _READS),
-    "agents.*.allow": (Notice("Tools that it has"), _grown, _HAS_MORE),
+    "agents.*.allow": (Notice("Tools that it has"), _allows_more, _HAS_MORE),
     "agents.*.deny": (Notice("Tools that it may not use"), _shrunk, _HAS_MORE),
     "agents.*.skills": (Notice("Skills that it has"), _widened, _HAS_MORE),
     "approvals.always": (Notice("Tools that always ask"), _shrunk, _ASKS_LESS),

@@ -12,10 +12,11 @@ from yabby.config.schema import AgentTable
 from yabby.config.sections import SettingEdits, SettingsDraft, SettingsSection
 from yabby.config.setting_keys import KeyPath, fold
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import edited
+from yabby.config.toml_edits import edited
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
+from yabby.features.secrets.questions import SecretAsker
 from yabby.features.secrets.unused import UnusedSecrets
 from yabby.features.settings import edits as build
 from yabby.features.settings.secret_values import SecretValues, variables_of
@@ -33,6 +34,7 @@ class SettingsEditor:
     _source: ConfigSource
     _warnings: ConfigWarnings
     _unused: UnusedSecrets
+    _asker: SecretAsker
     _store: Store
     _journal: Journal
     _process: HostProcess
@@ -41,6 +43,7 @@ class SettingsEditor:
     def path_of(self, key: str) -> KeyPath:
         """Split a key. One of an agent's keys may come without its table, and then means this agent's."""
         path = tuple(key.strip().strip("[]").split(".")) if key.strip() else ()
+        path = (path[0].lower(), *path[1:]) if path else ()
         is_the_agents = len(path) == 1 and fold(key, AgentTable) in AgentTable.model_fields.keys() - {"skills"}
         return ("agents", self._journal.agent, *path) if is_the_agents else path
 
@@ -48,8 +51,7 @@ class SettingsEditor:
         """Raises `UsageError` for a change that is not valid, and `SecretNeeded` for one that lacks a key."""
         source = self._source
         before = source.check(read_text(source.home.config))
-        answers = self._store.secret_questions.answers(self._journal.agent, self._journal.key)
-        secrets = SecretValues(before, source.environment, answers)
+        secrets = SecretValues(before, source.environment, self._asker)
         edits = secrets.resolved(self._edits(kind, self.path_of(key), value))
         after = self._load(edited(source.home.config, edits), edits, secrets.new)
         secrets.require_still_hidden(after, edits)
@@ -69,6 +71,7 @@ class SettingsEditor:
         edits = build.adding(config, path, value) if kind == "add" else build.setting(path, value)
         if len(edits) > MAX_KEYS:
             raise UsageError(Notice("One change may set {limit} keys.", limit=MAX_KEYS))
+        edits = build.without_blanks(config, edits)
         for section in self.sections:
             section.complete(edits)
         return edits
@@ -88,7 +91,10 @@ class SettingsEditor:
 
     async def check(self, draft: SettingsDraft) -> list[Notice]:
         """Return what the features warn of. Raises `YabbyError`."""
-        return [warning for section in self.sections for warning in await section.check(draft)]
+        warnings = [warning for section in self.sections for warning in await section.check(draft)]
+        if not ((agent := draft.after.agents.get(self._journal.agent)) and agent.allows("settings")):
+            warnings.append(Notice("this agent could no longer change settings, not even to take this back"))
+        return warnings
 
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         """Return what trying has shown. Raises `YabbyError`. Either way, a key that was asked for is asked anew."""
@@ -111,6 +117,7 @@ class SettingsEditor:
             save_env(home.env, name, value)
         write_text(home.config, text)
         self._unused.delete(unused)
+        self._asker.withdraw([".".join(each) for each in draft.edits])
         self._source.refresh()
         advice = [section.after_saving(draft) for section in self.sections]
         self._process.gateway.reschedule()

@@ -1,17 +1,20 @@
 """Turns the key and the value of one call into `SettingEdits`."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import json5
+
 from yabby.config.sections import SecretWanted, SettingEdits
 from yabby.config.setting_keys import KeyPath, SettingKey
-from yabby.config.toml_file import typed, written_list, written_value
+from yabby.config.toml_edits import typed, written_list, written_value
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
+from yabby.features.settings.secret_values import HIDDEN
 
 _NEEDS_A_VALUE = "{key} needs a value. To go back to its default, remove it."
+_LONGEST_TABLE = 100_000
 
 
 def setting(path: KeyPath, value: object) -> SettingEdits:
@@ -19,6 +22,8 @@ def setting(path: KeyPath, value: object) -> SettingEdits:
     key = SettingKey.at(path)
     if value is None and not (key.is_table or key.is_secret):
         raise UsageError(Notice(_NEEDS_A_VALUE, key=key))
+    if value in (None, {}) and (key.has_free_names or key.pattern in ((), ("agents", "*"), ("mcp", "*"))):
+        raise _needs_a_table(key)
     if value is None:
         value = {} if key.is_table else SecretWanted()
     return SettingEdits(_leaves(key, value))
@@ -50,11 +55,22 @@ def removing(config: Path, path: KeyPath, value: object) -> SettingEdits:
     return SettingEdits({key.path: [each for each in entries if str(each).casefold() not in unwanted]})
 
 
+def without_blanks(config: Path, edits: SettingEdits) -> SettingEdits:
+    """Leave out what a model writes for a key that it has no value for, so that a missing password is asked for."""
+    kept = SettingEdits()
+    for path, value in edits.items():
+        if not (value == HIDDEN or (value is None and written_value(config, path) is None)):
+            kept[path] = value
+        elif path[1:]:
+            kept.setdefault(path[:-1], {})  # the table is still meant
+    return kept
+
+
 def parsed_table(value: object) -> object:
     """Return a table that a model has written as a string. Any other value is returned as it is."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
+    if isinstance(value, str) and value.lstrip().startswith("{") and len(value) <= _LONGEST_TABLE:
         with suppress(ValueError, RecursionError):
-            return json.loads(value)
+            return json5.loads(value)
     return value
 
 
@@ -64,8 +80,7 @@ def _leaves(key: SettingKey, value: object) -> Iterator[tuple[KeyPath, object]]:
         yield key.path, value
     elif key.is_table:
         if not isinstance(table := parsed_table(value), dict):
-            names = Notice.joined(", ", (each.path[-1] for each in key.children(["NAME"])))
-            raise UsageError(Notice("{key} is a table, with the keys {names}.", key=key, names=names))
+            raise _needs_a_table(key)
         for name, inner in table.items():
             steps = [name] if key.kind == dict[str, str] else name.split(".")
             yield from _leaves(SettingKey.at((*key.path, *steps)), inner)
@@ -74,6 +89,17 @@ def _leaves(key: SettingKey, value: object) -> Iterator[tuple[KeyPath, object]]:
         yield key.path, _as_list(key, value)
     else:
         yield key.path, _as_scalar(key, value)
+
+
+def _needs_a_table(key: SettingKey) -> UsageError:
+    """Say which key takes an object, and what goes in it."""
+    steps = [*key.path]
+    while key.has_free_names and (inner := key.children(["name"])[0]).is_table:
+        key, steps = inner, [*steps, "NAME"]
+    names = Notice.joined(", ", (each.path[-1] for each in key.children(["NAME"])))
+    return UsageError(
+        Notice("Set {key} to an object, which can have the keys {names}.", key=".".join(steps), names=names)
+    )
 
 
 def _as_scalar(key: SettingKey, value: object) -> object:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yabby.config.loader import Config
 from yabby.config.setting_keys import SettingKey
-from yabby.config.toml_file import written_value
+from yabby.config.toml_edits import written_value
 from yabby.features.settings.secret_values import HIDDEN, variables_of
 from yabby.features.settings.values import keys_under, value_at, value_in_force
 

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from yabby.config.loader import Config
 from yabby.config.sections import SecretWanted, SettingEdits
 from yabby.config.setting_keys import SettingKey
 from yabby.config.toml_file import variables_in
 from yabby.core.errors import UsageError
-from yabby.core.language.keys.forms import is_placeholder
+from yabby.core.language.keys.forms import keys_in
+from yabby.core.language.keys.labels import app_passwords_in
+from yabby.core.language.keys.randomness import could_be_a_password, is_placeholder
 from yabby.core.notices import Notice
-from yabby.core.secrets import MASK
-from yabby.features.secrets.questions import SecretNeeded
+from yabby.core.secrets import MASK, MIN_SECRET_LENGTH
+from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.features.settings.descriptions import description_of
 from yabby.shared.pasted_keys import NOT_STORED, free_variable
 
@@ -35,8 +36,7 @@ _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +|", re.I)
 class SecretValues:
     config: Config
     environment: Mapping[str, str]
-    answers: Mapping[str, str]
-    """The variables with the owner's answers to earlier questions, by setting."""
+    asker: SecretAsker
     new: dict[str, str] = field(default_factory=dict)
     """The variables to add to .env, for keys that the model has written out."""
 
@@ -48,7 +48,7 @@ class SecretValues:
             if isinstance(value, SecretWanted):
                 result[path] = self._answer(key, value)
             elif key.is_secret and value is not None:
-                result |= {} if value == HIDDEN else {path: self._secret(key, _with_variables(str(value)))}
+                result[path] = self._secret(key, _with_variables(str(value)))
             elif isinstance(value, list):
                 result[path] = [self._plain(key, each) for each in value]
             elif value != {}:
@@ -70,7 +70,7 @@ class SecretValues:
             value = f"${{{value.lstrip('$')}}}"
         if (names := variables_in(value)) and all(map(self._value_of, names)):
             return scheme + value
-        if names or value.lower() in ("", "ask", NOT_STORED) or is_placeholder(value):
+        if names or _is_no_key(value):
             return scheme + self._answer(key, SecretWanted())
         self.new[name := free_variable(str(key), {*self.config.saved, *self.environment, *self.new})] = value
         return f"{scheme}${{{name}}}"
@@ -80,7 +80,7 @@ class SecretValues:
             return value
         if not (names := variables_in(text := _with_variables(value))):
             return value
-        host = urlsplit(text).netloc.rpartition("@")[2] if key.path[-1] == "url" else ""
+        host = re.split("[/?#]", text.partition("://")[2])[0].rpartition("@")[2] if key.path[-1] == "url" else ""
         if ".".join(key.pattern) not in _MAY_HOLD_A_KEY or variables_in(host):
             raise UsageError(Notice("{key} cannot take a stored key or another variable there.", key=key))
         if missing := [each for each in names if not self._value_of(each)]:
@@ -89,10 +89,11 @@ class SecretValues:
         return text
 
     def _answer(self, key: SettingKey, wanted: SecretWanted) -> str:
-        if (name := self.answers.get(str(key))) and self._value_of(name):
-            return f"${{{name}}}"
         what = wanted.what or Notice("{title} ({key})", title=description_of(key).title, key=key)
-        raise SecretNeeded(str(key), what, wanted.steps)
+        needed = SecretNeeded(str(key), what, wanted.steps)
+        if (name := self.asker.answer_to(needed)) and self._value_of(name):
+            return f"${{{name}}}"
+        raise needed
 
     def _value_of(self, name: str) -> str | None:
         return self.environment.get(name, "").strip() or self.config.saved.get(name.upper())
@@ -105,6 +106,18 @@ def variables_of(values: Iterable[object]) -> list[str]:
         inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         names += variables_in(value) if isinstance(value, str) else variables_of(inner)
     return list(dict.fromkeys(names))
+
+
+def _is_no_key(value: str) -> bool:
+    """Whether a model has only put words where a key belongs. Stored as a key, they would be masked everywhere."""
+    if (
+        value.lower() in ("", "ask", NOT_STORED)
+        or is_placeholder(value)
+        or re.fullmatch(r"\$?[A-Z]+(_[A-Z\d]+)+", value)
+    ):
+        return True
+    is_masked = len(value) >= MIN_SECRET_LENGTH
+    return is_masked and not (could_be_a_password(value) or app_passwords_in(value) or keys_in(value))
 
 
 def _with_variables(text: str) -> str:

@@ -19,7 +19,16 @@ from yabby.features.settings.listing import listing
 
 MAX_CARD_CHARACTERS = 3_000
 
-_OTHER_NAMES = {"list": "get", "show": "get", "read": "get", "update": "set", "unset": "remove", "delete": "remove"}
+_OTHER_NAMES = {
+    **dict.fromkeys(("list", "show", "read", "view"), "get"),
+    **dict.fromkeys(("update", "change", "configure", "connect", "create"), "set"),
+    **dict.fromkeys(("unset", "delete", "disconnect", "reset"), "remove"),
+}
+
+
+def _action_named(given: object) -> str:
+    name = str(given).strip().lower()
+    return _OTHER_NAMES.get(name, name)
 
 
 class SettingsTool(SetupTool):
@@ -33,9 +42,9 @@ class SettingsTool(SetupTool):
     name: ClassVar[str] = "settings"
     takes_masks: ClassVar[bool] = True
 
-    do: Annotated[
-        Literal["get", "set", "add", "remove"], BeforeValidator(lambda name: _OTHER_NAMES.get(str(name), name))
-    ] = Field(alias="action", description="add and remove also take entries of a list")
+    do: Annotated[Literal["get", "set", "add", "remove"], BeforeValidator(_action_named)] = Field(
+        alias="action", description="add and remove also take entries of a list"
+    )
     key: str = Field(default="", max_length=300, description="As for `yabby config set`")
     value: Any = Field(default=None, description="A text, number, list, or an object to set several keys")
 
@@ -74,9 +83,8 @@ class SettingsTool(SetupTool):
         budget: OutputBudget,
     ) -> Output:
         if self.do == "get":
-            return Output(
-                "\n…\n".join(filter(None, cut_middle(self._get(editor, source), budget // 4)[::2])), Label.OWNER
-            )
+            start, _, end = cut_middle(self._get(editor, source), budget // 4)
+            return Output(f"{start}\n…\n{end}" if end else start, Label.OWNER)
         try:
             draft = self._draft(editor, source, conversation)
         except SecretNeeded as needed:

@@ -1,15 +1,17 @@
-"""Finds the keys in a text: by a service's own form, or by a label in front of something that looks random."""
+"""Finds the keys in a text: by a service's own form, by a label, or as a message that is one random word."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
+from yabby.core.language.keys.labels import labelled_keys, labelled_passwords, names_a_key
+from yabby.core.language.keys.randomness import is_placeholder, looks_random
 from yabby.core.secrets import MASK
 
 _FORMS = {
     "PRIVATE_KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s:,]|\\[rn]|-(?!----)){40,20000}"
-    r"(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?",
+    r"(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+    # The rest of one, in the next part of a message that the chat app has split.
+    r"|\A[A-Za-z0-9+/=\s]{8,20000}-----END [A-Z ]{0,20}PRIVATE KEY-----",
     "TELEGRAM_TOKEN": r"\d{6,12}:AA[\w-]{28,}",
     "DISCORD_TOKEN": r"[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}",
     "SLACK_APP_TOKEN": r"xapp-[\w-]{20,}",
@@ -25,7 +27,7 @@ _FORMS = {
     "GLM_KEY": r"[0-9a-f]{32}\.[A-Za-z0-9]{16}(?![\w.])",
     "PERPLEXITY_KEY": r"pplx-[A-Za-z0-9]{30,}",
     "TAVILY_KEY": r"tvly-[\w-]{20,}",
-    "BRAVE_KEY": r"BSA(?=[\w-]{0,28}[a-z])[\w-]{24,28}(?![\w-])",
+    "BRAVE_KEY": r"BSA(?=[\w-]{0,28}[a-z])(?![\w-]{0,20}[_-][A-Z]?[a-z]{5})[\w-]{24,28}(?![\w-])",
     "HUGGING_FACE_TOKEN": r"hf_[A-Za-z0-9]{30,}",
     "GITHUB_TOKEN": r"(?:gh[opsru]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
     "GITLAB_TOKEN": r"glpat-[\w.-]{19,}[\w-]",
@@ -33,6 +35,7 @@ _FORMS = {
     "LINEAR_KEY": r"lin_api_[A-Za-z0-9]{30,}",
     "STRIPE_KEY": r"[rs]k_(?:live|test)_[A-Za-z0-9]{20,}",
     "SENDGRID_KEY": r"SG\.[\w-]{20,24}\.[\w-]{40,}",
+    "REPLICATE_TOKEN": r"r8_[A-Za-z0-9]{30,}",
     "NPM_TOKEN": r"npm_[A-Za-z0-9]{36,}",
     "PYPI_TOKEN": r"pypi-AgE[\w-]{40,}",
     "WEB_TOKEN": r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}",
@@ -42,40 +45,20 @@ _FORMS = {
     r"|outlook\.(?:live|office|office365)\.com/owa/calendar/[\w@.%/-]{1,300}\.ics)",
 }
 _ANY_FORM = re.compile(
-    # A key starts a word, or follows the "bot" of Telegram's addresses, or a line end that is written as in JSON.
-    r"(?:(?<![\w-])|(?<=/bot)|(?<=\\n))(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()) + ")",
+    # A key starts a word, or follows a word's first mark, the "bot" of Telegram's addresses, or JSON's line end.
+    r"(?:(?<![\w-])|(?<=[_-])(?<![\w-]{2})|(?<=key-)|(?<=/bot)|(?<=\\n))"
+    + f"(?:{'|'.join(f'(?P<{kind}>{form})' for kind, form in _FORMS.items())})",
     re.A,
 )
 
-# What stands between a label and its value, as in `"token": "…`, `--token …`, `token is …` and `密钥是：…`.
-_LINK = r"""(?:",|["'`])?[ \t]{0,3}(?:is|是|[为為])?[ \t]{0,3}[:=：]?\s{0,3}["'`“「]?(?:Bearer |Basic )?"""
-_LABELLED = re.compile(
-    r"(?P<label>(?:api|access|app|auth|secret|encrypt|licen[cs]e|private|subscription|my|the|its|new)[ _-]?key"
-    r"|(?-i:_KEY|_PAT)|token|secret|authorization|bearer|[密秘][钥鑰]|金[钥鑰]|令牌|[权權]杖)"
-    rf"(?: for [\w.-]{{1,30}})?(?![A-Za-z0-9_/-]){_LINK}(?P<value>[\w+/=.~-]{{16,2000}})",
-    re.I | re.A,
+_INVISIBLE = re.compile(r"(?<=[!-~])[\u00ad\u200b-\u200f\u2060\ufeff]+|[\u200b\u2060\ufeff]+")
+_WIDE_COLON_IN_A_TOKEN = re.compile(r"(?<=\d{6})：(?=AA[\w-]{28})", re.A)
+_A_KNOWN_ID = re.compile(
+    r"(?:cus|sub|pi|ch|cs|in|evt|acct|price|prod|req|msg|call|toolu|run|resp|chatcmpl|file|user|org)[_-].*"
+    r"|1[\w-]{32}|1[\w-]{43}|UC[\w-]{22}|PL[\w-]{32}"
 )
-_NOT_A_KEY = re.compile(
-    r"(?:page|next|cursor|continuation|sync|csrf|xsrf|public|primary|foreign|cache|idempotency|partition)[ _-]?$", re.I
-)
-_APP_PASSWORD = r"[a-z]{4}(?:[ -][a-z]{4}){3}(?![A-Za-z0-9-])"
-_LABELLED_APP_PASSWORD = re.compile(
-    rf"(?i:app(?:lication)?(?:[ -]specific)? password|授[权權][码碼]|[专專]用密[码碼]){_LINK}"
-    rf"(?P<value>{_APP_PASSWORD}|[A-Za-z0-9]{{16}}(?![\w-]))",
-    re.A,
-)
-_LABELLED_PASSWORD = re.compile(
-    rf"""(?:password|passwd|pwd|密[码碼])(?![A-Za-z0-9_]){_LINK}(?P<value>[!#-&(-_a-~]{{8,200}})""", re.I | re.A
-)
-_AN_ACCOUNT = re.compile(r"\w@[\w-]+\.\w|caldav|imap|mcpServers", re.I)
-_PASSWORD_IN_AN_ADDRESS = re.compile(r"\w://[\w.%+-]{0,100}:(?P<value>[^\s/@\"']{8,200})@(?!localhost|127\.)", re.A)
-_PLACEHOLDER = re.compile(
-    r"x{6}|\*{3}|\.{3}|^<.*>$|^\$\{.*\}$|(?:^|[_ -])(?:your|insert|replace|placeholder|here)(?:[_ -]|$)|你的|您的", re.I
-)
-_NOT_RANDOM = re.compile(r"^0x|^[./~]|\.[a-z]{2,4}$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|^(?:[A-Z]?[a-z]{2,}+[_.-]?)++\d*$")
-"""An address on a blockchain, a path, or a name in code."""
-_CODE = re.compile(r"[A-Za-z]*[_.(\[][A-Za-z_.()\[\]]*")
-_SHORTEST_LONE_KEY = 24
+"""An id of Stripe's or of a model's API, or that of a Google document or of a channel or playlist on YouTube."""
+_SHORTEST_LONE_KEY, _SHORTEST_EXPECTED_KEY = 24, 16
 
 
 @dataclass(frozen=True)
@@ -84,77 +67,52 @@ class FoundKey:
     """What it seems to be, as the end of a variable's name, such as GITHUB_TOKEN."""
     value: str
 
+    @property
+    def names_its_service(self) -> bool:
+        return self.kind in _FORMS and self.kind not in ("API_KEY", "WEB_TOKEN")
 
-def keys_in(text: str) -> list[FoundKey]:
-    """Return each key in the text once. One that has a service's form is named after that service."""
-    found = {each[0].strip(): each.lastgroup or "KEY" for each in _ANY_FORM.finditer(text)}
+
+def keys_in(text: str, is_expected: bool = False) -> list[FoundKey]:
+    """Return each key in the text once. If one `is_expected`, any random word that stands alone is a key."""
+    found = {_value_of(each): each.lastgroup or "KEY" for each in _ANY_FORM.finditer(text)}
     rest = MASK.sub("\0", _ANY_FORM.sub("\0", text))
-    for kind, value in _labelled(rest):
+    for kind, value in labelled_keys(rest):
         found.setdefault(value, kind)
-    if _is_a_lone_key(rest.strip()):
-        found.setdefault(rest.strip(), "KEY")
+    for value in labelled_passwords(rest):
+        found.setdefault(value, "PASSWORD")
+    if _is_a_lone_key(word := without_markup(rest), is_expected):
+        found.setdefault(word, "KEY")
     return [FoundKey(kind, value) for value, kind in found.items() if not is_placeholder(value)]
 
 
-def is_placeholder(value: str) -> bool:
-    """Whether a value only shows where a key belongs, as examples in documents do."""
-    return bool(_PLACEHOLDER.search(value))
+def announces_a_key(text: str) -> bool:
+    """Whether a message such as "here is my API key" may have the key follow in a message of its own."""
+    return len(text) <= 100 and names_a_key(text) and not keys_in(text)
 
 
-def looks_random(value: str) -> bool:
-    """Whether a value changes between small letters, capitals and digits more often than a name in code does."""
-    if _NOT_RANDOM.search(value):
+def with_keys_mended(text: str) -> str:
+    """Undo what copying does to a key: invisible characters from a web page, and a Chinese keyboard's colon."""
+    return _WIDE_COLON_IN_A_TOKEN.sub(":", _INVISIBLE.sub("", text))
+
+
+def without_markup(message: str) -> str:
+    """Strip the quotes, or the marks for code, bold or a spoiler, that stand around a whole message."""
+    text = message.strip()
+    for start, end in (("```", "```"), ("||", "||"), ("**", "**"), "``", '""', "''", "“”", "「」"):
+        if len(text) > len(start + end) and text.startswith(start) and text.endswith(end):
+            text = text[len(start) : -len(end)].strip()
+    return text
+
+
+def _value_of(found: re.Match[str]) -> str:
+    is_in_italics = found.string[found.start() - 1 : found.start()] == "_" and found[0].endswith("_")
+    return found[0][:-1] if is_in_italics else found[0].strip()
+
+
+def _is_a_lone_key(word: str, is_expected: bool) -> bool:
+    if not (re.fullmatch(r"[\w+/-]+={0,2}", word, re.A) and looks_random(word)):
         return False
-    kinds = [(each.isdigit(), each.isupper()) for each in value if each.isalnum()]
-    changes = sum(one != other for one, other in pairwise(kinds))
-    return changes >= max(3, len(kinds) * (0.18 if re.search(r"\d", value) else 0.4))
-
-
-def could_be_a_password(word: str) -> bool:
-    """Whether a word is unlike the ordinary words of a sentence, and is no address or path."""
-    if re.fullmatch(r"\w+://.*|[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}|[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?", word):
-        return False
-    is_unusual = re.search(r"\d|[a-z][A-Z]|[!#$%&*+=@^_]", word) or re.fullmatch(r"[A-Za-z]{16,}", word)
-    return bool(is_unusual) and not word.startswith(("/", "~/", "${"))
-
-
-def without_punctuation(word: str) -> str:
-    """Strip what a sentence puts around a password. A "!" stays, since many passwords end in one."""
-    return word.strip("\"'`“”‘’「」\ufeff\u200b").rstrip(".,;")
-
-
-def app_passwords_in(text: str) -> list[str]:
-    """Return what has the form of Google's or Apple's app passwords: four groups of four letters."""
-    return [each for each in re.findall(rf"(?<![\w-]){_APP_PASSWORD}", text, re.A) if not _has_common_words(each)]
-
-
-def _has_common_words(groups: str) -> bool:
-    common = "that this with have from what when will your they them then were been does just some more work here"
-    return bool(set(groups.split()) & set(common.split()))
-
-
-def _labelled(text: str) -> Iterator[tuple[str, str]]:
-    for each in _LABELLED.finditer(text):
-        value, label = each["value"].rstrip("."), each["label"].upper()
-        if looks_random(value) and not _NOT_A_KEY.search(text[max(0, each.start() - 15) : each.start()]):
-            yield "TOKEN" if label in ("TOKEN", "BEARER") else "SECRET" if label == "SECRET" else "KEY", value
-    yield from (
-        ("PASSWORD", x["value"]) for x in _LABELLED_APP_PASSWORD.finditer(text) if not _has_common_words(x["value"])
-    )
-    yield from (("PASSWORD", x["value"]) for x in _PASSWORD_IN_AN_ADDRESS.finditer(text) if looks_random(x["value"]))
-    # Any other password, such as that of the Wi-Fi, may be one that the owner wants remembered and repeated.
-    for each in _LABELLED_PASSWORD.finditer(text) if _AN_ACCOUNT.search(text) else ():
-        if grouped := app_passwords_in(text[each.start("value") :][:20]):
-            yield "PASSWORD", grouped[0]
-        elif (
-            len(value := without_punctuation(each["value"])) >= 8
-            and could_be_a_password(value)
-            and not _CODE.fullmatch(value)
-        ):
-            yield "PASSWORD", value
-
-
-def _is_a_lone_key(text: str) -> bool:
-    """Whether a whole message is one random word. A hash or a parcel's number lacks one of the three kinds."""
-    is_a_word = len(text) >= _SHORTEST_LONE_KEY and re.fullmatch(r"[\w+/=-]+", text, re.A)
-    return bool(is_a_word and all(re.search(x, text) for x in ("[a-z]", "[A-Z]", r"\d")) and looks_random(text))
+    if is_expected:
+        return len(word) >= _SHORTEST_EXPECTED_KEY
+    has_all_kinds = all(re.search(x, word) for x in ("[a-z]", "[A-Z]", r"\d"))  # unlike a hash or a parcel's number
+    return len(word) >= _SHORTEST_LONE_KEY and has_all_kinds and not _A_KNOWN_ID.fullmatch(word)

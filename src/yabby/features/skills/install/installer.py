@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from yabby.config.source import ConfigSource
-from yabby.config.toml_file import save_table
+from yabby.config.toml_edits import save_table
 from yabby.core import skill_file
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
