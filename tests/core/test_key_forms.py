@@ -58,6 +58,8 @@ HEX = "9f3c1a7e5b2d4c6f8a0e1d3b5c7f9a2e"
         ("{} 这是我的 API key", RANDOM, "KEY"),
         ("Here's my token, {}", RANDOM, "TOKEN"),
         ("use {} as the api key", RANDOM, "KEY"),
+        ("API key below\n{}", HEX, "KEY"),
+        ("ElevenLabs: {}", f"sk_{HEX}", "API_KEY"),
         ("DB_PASSWORD={}", RANDOM, "PASSWORD"),
         ("_{}_", f"sk-ant-api03-{RANDOM}", "ANTHROPIC_KEY"),
         ("{}\nand that was all", f"{RANDOM}\n{RANDOM}==\n-----END RSA PRIVATE KEY-----", "PRIVATE_KEY"),

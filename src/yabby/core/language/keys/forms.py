@@ -19,8 +19,8 @@ _FORMS = {
     "ANTHROPIC_KEY": r"sk-ant-[\w-]{20,}",
     "OPENROUTER_KEY": r"sk-or-[\w-]{20,}",
     "OPENAI_KEY": r"sk-(?:proj|svcacct|admin)-[\w-]{20,}",
-    # Also DeepSeek, Moonshot and Qwen. The long run tells a key from words with hyphens.
-    "API_KEY": r"sk-(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{20,}",
+    # Also DeepSeek, Moonshot, Qwen and ElevenLabs. The long run tells a key from words with hyphens.
+    "API_KEY": r"sk[-_](?!live_|test_)(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{20,}",
     "GOOGLE_KEY": r"(?:AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{30,}[\w-])",
     "GROQ_KEY": r"gsk_[A-Za-z0-9]{30,}",
     "XAI_KEY": r"xai-[A-Za-z0-9]{30,}",

@@ -15,7 +15,7 @@ _KEY_LABEL = (
 )
 _MARKS = r"""[\s"'`*_|“”「」(（]{0,6}"""
 """Quotes, brackets and a chat app's markup."""
-_IS = r"(?:\b(?:is|to)\b|[是为為成]|[:=：＝→👉]|->|=>|\",)"
+_IS = r"(?:\b(?:is|to|below)\b|['’]s |如下|[是为為成]|[:=：＝→👉]|->|=>|\",)"
 _LINK = (
     # `token X`, `token, X`, `key for Mistral X`, or a few words and then as in `… is X` and `…：X`.
     rf"(?P<between>|[,，?？>]| -| for [\w.-]{{1,30}}|[^\n,.;!?，。；！？\0]{{0,40}}?{_IS})"
