@@ -41,10 +41,10 @@ async def test_a_key_in_the_terminal_is_stored_too(home, text):
     assert_is_kept_secret(home, KEY)
 
 
-async def test_a_key_in_an_api_callers_history_is_hidden(started_gateway):
-    messages = [
-        {"role": role, "content": text} for role, text in (("user", KEY), ("assistant", f"Got {KEY}"), ("user", "hi"))
-    ]
+@pytest.mark.parametrize("role", ["user", "assistant", "tool"])
+async def test_a_key_in_an_api_callers_history_is_hidden(started_gateway, role):
+    said = [(role, f"Use {KEY}"), ("assistant", "Noted."), ("user", "hi")]
+    messages = [{"role": each, "content": text} for each, text in said]
     await started_gateway.http.post("/v1/chat/completions", json={"model": "main", "messages": messages})
     assert_is_kept_secret(started_gateway, KEY)
 

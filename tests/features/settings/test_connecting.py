@@ -13,6 +13,7 @@ from support.paths import SUPPORT
 from support.polling import soon
 from support.servers import calendar_servers, mail_servers, telegram_api
 from support.servers.sites import as_json
+from support.skill_files import put_skill
 from support.tool_calls import approve_call, attempt_call
 from yabby import extras
 from yabby.config.env_file import read_env
@@ -276,4 +277,6 @@ def test_the_command_removes_an_account_with_its_key_and_its_data(cli_home):
     assert [each["name"] for each in cli_home.json("channels", "list")] == ["telegram.two"]
     assert list(read_env(cli_home.root / ".env", [])) == ["TELEGRAM_BOT_TOKEN_TWO"]
     assert not data.exists()
+    put_skill(cli_home.root / "skills", "announce", requires={"env": ["TELEGRAM_BOT_TOKEN_TWO"]})
     assert cli_home.json("channels", "remove", "telegram") == {"name": "telegram.two"}
+    assert list(read_env(cli_home.root / ".env", [])) == ["TELEGRAM_BOT_TOKEN_TWO"]

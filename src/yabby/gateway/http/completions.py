@@ -38,6 +38,7 @@ from yabby.shared.agents import Agents
 from yabby.shared.halt import HaltSwitch
 from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.shared.pasted_keys import PastedKeys
 from yabby.ui.web.http import Refusal, error_of, parsed
 from yabby.ui.web.relay import Relay
 
@@ -120,6 +121,7 @@ class CompletionRoutes:
     _approvals: OpenApprovals
     _notifier: Notifier
     _commands: ChatCommands
+    _keys: PastedKeys
 
     def routes(self) -> list[Route]:
         return [
@@ -188,10 +190,15 @@ class CompletionRoutes:
                 return Say(new[-1].text)
         if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *new)) > MAX_MESSAGE_CHARACTERS:
             raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
-        notes = [NoteAdded(text=_as_note(each), label=each.label) for each in earlier]
+        notes = [NoteAdded(text=self._note_on(each), label=each.label) for each in earlier]
         if urls:
             notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
         return ReceiveMessages((UserInput(text or NO_WORDS, notes=tuple(notes)),))
+
+    def _note_on(self, message: _Message) -> str:
+        """A key in the owner's own words is stored when the request runs. Any other is only hidden."""
+        note = _as_note(message)
+        return note if message.label is Label.OWNER else self._keys.hide_in(note)
 
     async def _result(self, session: Session, relay: Relay[None]) -> TurnResult:
         result, _ = await relay.outcome()

@@ -75,12 +75,11 @@ def names_a_key(text: str) -> bool:
 
 def labelled_keys(text: str) -> Iterator[tuple[str, str]]:
     """Yield the kind and the value of each random word that the text calls a key, a token or a secret."""
-    for each in _VALUE.finditer(text):
+    for each in (x for x in _VALUE.finditer(text) if looks_random(x[0])):
         before = text[max(0, each.start() - 3 * _CONTEXT) : each.start()]
         if _IN_A_LINK.search(before) and not _IN_A_LINK_TO_AN_API.search(before):
             continue  # a shared link stops working without its token
-        label = _label_in(before[-_CONTEXT:]) or _label_after(text[each.end() :][:_CONTEXT])
-        if label and looks_random(each[0]):
+        if label := _label_in(before[-_CONTEXT:]) or _label_after(text[each.end() : each.end() + _CONTEXT]):
             kind = re.search("TOKEN|SECRET|PASSWORD", label.upper().replace("BEARER", "TOKEN"))
             yield kind[0] if kind else "KEY", each[0]
 
@@ -93,7 +92,7 @@ def labelled_passwords(text: str) -> Iterator[str]:
         before, value = text[max(0, each.start() - _CONTEXT) : each.start()], without_punctuation(each["value"])
         if _A_SHARED_PASSWORD.search(before) or (_IN_A_CALL.search(before) and not looks_random(value)):
             continue
-        if grouped := app_passwords_in(text[each.start("value") :][:20]):
+        if grouped := app_passwords_in(text[each.start("value") : each.start("value") + 20]):
             yield grouped[0]
         elif len(value) >= 8 and could_be_a_password(value) and not _CODE.fullmatch(value):
             yield value
