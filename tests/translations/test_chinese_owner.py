@@ -193,3 +193,12 @@ async def test_a_terminal_gets_chinese_through_the_gateway(gateway_home):
     assert (await last_line("/new"))["result"]["notices"] == ["已开始新的对话。"]
     assert (await last_line("/undo"))["error"]["message"] == "没有可撤销的改动。"
     assert (await last_line("hi", "nobody"))["error"]["message"].startswith("没有助手 'nobody'")
+
+
+async def test_a_card_for_several_changes_is_chinese_on_every_line(gateway_home):
+    values = {"agents.main": {"heartbeat": "1h", "max_steps": 50}, "timezone": "Asia/Taipei"}
+    gateway_home.model.script(Reply(tuple(call("settings", action="set", key=x, value=y) for x, y in values.items())))
+    await gateway_home.start()
+    [card] = await gateway_home.ask("帮我改一下设置")
+    assert english_in(card.splitlines()) == []
+    assert re.search(r"│ 2\. 设置 ?timezone\n  │    时区", card), card

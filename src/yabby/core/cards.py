@@ -72,9 +72,8 @@ def call_card(request: ApprovalRequested, agent: str = "", session: str = "") ->
     question, details = Notice("may I {verb} this?", verb=action.verb), _details(action, arguments)
     if request.others:
         calls = [(action, details), *((x.action, _details(x.action, json.loads(x.arguments))) for x in request.others)]
-        listed = [Notice("{verb} {target}", verb=each.verb, target=text) for each, text in calls]
-        question = Notice("may I do these {n} things?", n=len(listed))
-        details = Notice.lines(numbered(n, each) for n, each in enumerate(listed, 1))
+        question = Notice("may I do these {n} things?", n=len(calls))
+        details = Notice.lines(line for n, each in enumerate(calls, 1) for line in _list_entry(n, *each))
     return Card(
         id=request.call_id,
         agent=agent,
@@ -94,6 +93,14 @@ def call_card(request: ApprovalRequested, agent: str = "", session: str = "") ->
 
 def numbered(number: int, what: str) -> Notice:
     return Notice.in_context("list", "{number}. {what}", number=number, what=what)
+
+
+def _list_entry(number: int, action: Action, details: str) -> list[Notice]:
+    """Return one call's lines on a card for several. They are indented, so that none can pass for another call."""
+    lines = Notice.of(details).split_lines() or [Notice("")]
+    target, *rest = [one_line(action.target, 200), *lines] if action.details else lines
+    heading = numbered(number, Notice("{verb} {target}", verb=action.verb, target=target))
+    return [heading, *(Notice("   {line}", line=each) for each in rest)]
 
 
 def _details(action: Action, arguments: dict[str, Any]) -> str:

@@ -35,6 +35,8 @@ def _sources(events: Sequence[Event]) -> Iterator[Notice]:
         match event:
             case ToolFinished() if event.call_id in calls:
                 yield _result_of(calls[event.call_id].tool, calls[event.call_id].action)
+            case ToolFinished():
+                yield Notice("an error from a call that did not run")
             case MessageReceived(task=None):
                 yield Notice("a message from {sender}", sender=event.sender or Notice("someone else"))
             case MessageReceived():
@@ -63,4 +65,6 @@ def _result_of(tool: str, action: Action) -> Notice:
         return Notice("the search results for “{query}”", query=target)
     if tool == "web_fetch":
         return Notice("the page {address}", address=target)
+    if not target or tool in target:  # an MCP call's target is the tool's name and its arguments
+        return Notice("what {tool} returned", tool=tool)
     return Notice("what {tool} returned for “{target}”", tool=tool, target=target)

@@ -95,7 +95,7 @@ class McpTool(Tool):
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,
-            target=one_line(f"with {self.name} {given}", _LONGEST_TARGET),
+            target=one_line(Notice.in_context("tool", "with {call}", call=f"{self.name} {given}"), _LONGEST_TARGET),
             account=f"mcp:{address.name}",
             subjects=tuple(dict.fromkeys(subjects)),
             caution="" if effect else Notice(template, server=address.name),
