@@ -10,6 +10,7 @@ from yabby.core.messages import OWNER
 from yabby.core.notices import Notice
 from yabby.features.jobs.scheduler import Scheduler
 from yabby.features.jobs.service import damaged_notice
+from yabby.features.mcp.service import McpServers
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.sessions.registry import Sessions
 from yabby.shared.notifier import Notifier
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class SettingsFollower:
     _channels: ChannelSupervisor
+    _servers: McpServers
     _scheduler: Scheduler
     _sessions: Sessions
     _feed: Feed
@@ -45,6 +47,7 @@ class SettingsFollower:
     def follow(self) -> None:
         warnings, config = self.warnings(), self._config
         self._channels.follow_settings()
+        self._servers.follow_settings()
         self._feed.notify()  # this runs at every tick, and so after whatever has woken the gateway
         for session in self._sessions.all_loaded():
             if session.lock.is_running and routing.is_access_revoked(config.current.settings, session.state.turn.chat):

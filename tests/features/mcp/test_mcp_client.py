@@ -338,3 +338,14 @@ async def test_the_reference_git_server(home):
     await home.use("git__git_add", files=["笔记.txt"], **place)
     assert "committed" in await approve_call(home, "git__git_commit", message="Add a note", **place)
     assert "Add a note" in await home.use("git__git_log", **place)
+
+
+async def test_a_server_is_found_by_its_name_and_ends_when_it_is_removed(gateway_home, mailbox):
+    gateway_home.configure(more=mailbox.table())
+    await gateway_home.start()
+    assert (await gateway_home.use("find_tools", query="post list files")).startswith('{"name":"post__')
+    assert mailbox.is_served
+    gateway_home.model.script(calls("settings", action="remove", key="mcp.post"))
+    await gateway_home.ask("Remove the post server")
+    await gateway_home.ask("yes")
+    await eventually(lambda: not mailbox.is_served)

@@ -61,6 +61,9 @@ class SessionExtensions(Extensions):
     def script_names(self) -> list[str]:
         return [name for source in self._sources for name in source.tool_names()]
 
+    def server_names(self) -> list[str]:
+        return [each.name for each in self._entries() if each.server_summary and not each.exact_name]
+
     def duplicate(self, draft: ScriptDraft) -> Duplicate | None:
         return next(filter(None, (each.duplicate(draft) for each in self._sources)), None)
 

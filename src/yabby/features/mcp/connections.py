@@ -62,6 +62,7 @@ class McpConnection:
         self._holder: asyncio.Task[None] | None = None
         self._disconnect, self._starting = asyncio.Event(), asyncio.Lock()
         self._users = 0
+        self._is_retired = False
         self._idle: asyncio.TimerHandle | None = None
         self._discovery: asyncio.Task[None] | None = None
         self._discovery_began = 0.0
@@ -75,6 +76,14 @@ class McpConnection:
         if self._discovery:
             self._discovery.cancel()
         await self._end()
+
+    def retire(self) -> None:
+        """End the server as soon as no call uses it, since the settings no longer have it."""
+        self._is_retired = True
+        if self._discovery:
+            self._discovery.cancel()
+        if not self._users:
+            self._disconnect_idle()
 
     async def _end(self) -> None:
         holder, self._holder, self._client = self._holder, None, None
@@ -135,7 +144,8 @@ class McpConnection:
         finally:
             self._users -= 1
             if not self._users:
-                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._disconnect_idle)
+                seconds = 0 if self._is_retired else IDLE_SECONDS
+                self._idle = asyncio.get_running_loop().call_later(seconds, self._disconnect_idle)
 
     def _disconnect_idle(self) -> None:
         self._client = None

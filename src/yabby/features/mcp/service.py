@@ -55,7 +55,16 @@ class McpServers:
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._opened))
 
+    def follow_settings(self) -> None:
+        """End the servers that have been removed, turned off or changed. Each may hold a key, or a folder."""
+        config = self._config.current
+        for name, connection in list(self._by_name.items()):
+            table = config.settings.mcp.get(name)
+            if not (table and table.enabled and connection.address == self.address_of(name, config)):
+                self._by_name.pop(name).retire()
+
     def configured(self, agent: str | None = None) -> list[ConfiguredServer]:
+        self.follow_settings()
         return [
             ConfiguredServer(self._connection_to(self.address_of(name, self._config.current)), table)
             for name, table in self._config.current.settings.mcp.items()
@@ -74,8 +83,7 @@ class McpServers:
         return McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
 
     def _connection_to(self, address: McpAddress) -> McpConnection:
-        """Return the connection to a server. If its settings have changed, the old one ends once it has been idle."""
-        if not (connection := self._by_name.get(address.name)) or connection.address != address:
+        if not (connection := self._by_name.get(address.name)):
             self._by_name[address.name] = connection = self._new_connection(address)
             self._opened.append(connection)
         return connection

@@ -88,7 +88,9 @@ class FindTools(Tool):
 
         found = sorted(filter(score, specs), key=score, reverse=True)[:_MAX_FOUND]
         found = [each for each in found if each.name == self.query.strip().casefold()] or found
-        extensions = toolbox.extensions
+        extensions, words = toolbox.extensions, self.query.casefold().replace("__", " ").split()
+        if extensions and set(words) & set(extensions.server_names()):
+            found = [each for each in found if each.name in words]  # the others would only bury that server's tools
         more, label = await extensions.find(self.query) if extensions and self.query.strip() else ((), Label.OWNER)
         if found or more:
             lines = [*(compact_json(spec.model_dump()) for spec in found), *more, "Call one with call_tool."]
