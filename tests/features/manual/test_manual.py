@@ -78,3 +78,8 @@ async def test_both_are_found_on_demand(home, query, tool):
 
 def test_the_docker_image_is_built_with_the_manual():
     assert {f"COPY docs/{x} docs/{x}" for x in PARTS} <= set((ROOT / "Dockerfile").read_text().splitlines())
+
+
+async def test_the_page_on_openclaw_is_for_questions_about_it(home):
+    assert "start/openclaw" not in await home.use("manual", query="quiet hours at night, do not disturb")
+    assert sections_in(await home.use("manual", query="openclaw activeHours"))[0].startswith("start/openclaw")

@@ -142,3 +142,13 @@ async def test_what_a_heartbeat_said_after_a_strangers_text_is_listed_as_untrust
     await gateway_home.run_for(HOUR / 2)
     assert PLANTED in await gateway_home.use("cron", action="runs")
     assert last_label(gateway_home) is Label.UNTRUSTED
+
+
+async def test_it_names_the_accounts_and_a_model_that_was_counted_as_free(home):
+    servers = '[mcp.notes]\ncommand = "true"\n[mcp.resting]\ncommand = "true"\nenabled = false'
+    home.configure(more=f'[mail]\naddress = "sam@gmail.com"\n{servers}')
+    for model, cost in (("relay/big", 0.0), ("mock/spare", 0.5)):
+        home.app.store.spending.add(home.clock.now(), "main", model, Usage(input_tokens=900, cost=cost), False)
+    result = await home.use("status")
+    assert "Mailbox: sam@gmail.com. Calendars: none.\nMCP servers: notes.\n" in result
+    assert "Counted as free: relay/big." in result

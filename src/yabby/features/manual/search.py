@@ -13,6 +13,9 @@ _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
 _IN_ITS_HEADING, _IN_THE_TITLE = 0.3, 0.5
 """What a term adds when it is in the section's heading or the page's title. In the text it adds up to 1."""
 _EVERYDAY_WORD = 0.5
+_IMPORT_PAGE, _IMPORT_PAGE_UNASKED = "start/openclaw", 0.5
+"""That page names nearly every setting, mostly by another program's names, which a model would then try."""
+_LEAST_SHARE_OF_THE_BEST = 0.4
 
 
 class ManualIndex:
@@ -26,10 +29,15 @@ class ManualIndex:
         self._relative_lengths = [each * len(lengths) / sum(lengths) for each in lengths]
 
     def search(self, question: str) -> list[ManualSection]:
-        """Return the sections that have any of the question's words, the best first."""
+        """Return the sections that fit the question, the best first."""
         wanted = meanings(question)
         scores = [sum(self._score(at, each) for each in wanted) for at in range(len(self._sections))]
-        return [self._sections[at] for at in sorted(range(len(scores)), key=lambda at: -scores[at]) if scores[at]]
+        if not any(term in each for each in wanted for term in terms("openclaw import")):
+            is_imports = [each.page == _IMPORT_PAGE for each in self._sections]
+            scores = [x * _IMPORT_PAGE_UNASKED if y else x for x, y in zip(scores, is_imports, strict=True)]
+        least = _LEAST_SHARE_OF_THE_BEST * max(scores)
+        ranked = sorted(range(len(scores)), key=lambda at: -scores[at])
+        return [self._sections[at] for at in ranked if scores[at] > least]
 
     def _score(self, at: int, meaning: Meaning) -> float:
         return max(weight * self._term_score(at, term) for term, weight in meaning.items())

@@ -14,7 +14,7 @@ from yabby.core.cards import Card
 from yabby.core.events import SUBAGENT_PREFIX, Deferred
 from yabby.core.language.times import span_of_days
 from yabby.core.protocols import Clock
-from yabby.core.text import format_moment
+from yabby.core.text import format_moment, matches_any
 from yabby.core.values import Label, Usage
 from yabby.features.status.job_status import JobStatus
 from yabby.features.status.outside_text import OutsideText
@@ -65,6 +65,7 @@ class AgentStatus:
         yield from self._spending()
         channels = {each["name"]: each for each in live.get("channels", ())}
         yield from listed("Channels", list(self._config.current.accounts), partial(self._channel, channels))
+        yield from self._accounts()
         yield from listed("Built-in jobs", self._jobs.built_in(), self._jobs.built_in_line)
         yield from listed("Jobs", self._jobs.own(), self._jobs.job_line)
         yield from listed("Recent runs, newest first", self._jobs.recent_runs(), self._jobs.run_line)
@@ -98,6 +99,11 @@ class AgentStatus:
         yield f"Spent today: {sum((each.usage for each in own), Usage())}. Model calls: {calls:,}."
         if any(each.usage.cost is None for each in own):
             yield "Calls to a model that has no price are not in the cost."
+        if free := sorted({each.model for each in own if each.usage.cost == 0 and each.usage.uncached_tokens}):
+            yield (
+                f"Counted as free: {', '.join(free)}. If that is wrong, as for a paid model behind a relay, the limits "
+                "in dollars do not hold until providers.NAME.input_price and output_price are set."
+            )
         if len(everyones) > len(own):
             yield f"All agents together: {sum((each.usage for each in everyones), Usage())}."
         used = self._budget.spent_today(agent)
@@ -106,6 +112,12 @@ class AgentStatus:
             f"{used.uncached_tokens:,} of {table.daily_tokens:,} uncached tokens."
             + (" It is reached, so that work is paused until midnight." if self._budget.reached(agent) else "")
         )
+
+    def _accounts(self) -> Iterator[str]:
+        settings, agent = self._config.current.settings, self._journal.agent
+        servers = [name for name, table in settings.mcp.items() if table.enabled and matches_any(agent, table.agents)]
+        yield f"Mailbox: {settings.mail.address or 'none'}. Calendars: {', '.join(settings.calendars) or 'none'}."
+        yield f"MCP servers: {', '.join(servers) or 'none'}."
 
     def _channel(self, live: dict[str, Any], outside: OutsideText, name: str) -> str:
         title = f"{name} (agent {self._config.current.accounts[name].table.agent})"
