@@ -2,10 +2,13 @@
 
 import re
 
+import pexpect
 import pytest
 from rich.cells import cell_len
 from typer.testing import CliRunner
 
+from support.homes import YABBY
+from support.model_apis.base import use
 from support.skips import require_sandbox
 from yabby.cli.commands import FIRST_WORDS, build_cli
 from yabby.core.events import Event
@@ -72,3 +75,19 @@ async def test_a_call_whose_changes_were_put_back_has_no_tick(home):
     shown = [x for each in home.events(Event) for x in formatter.display_events(each) if x[0] in ("done", "failed")]
     assert [(each[0], each[-1]) for each in shown] == [("failed", "put back"), ("done", "✓ run true")]
     assert home.text("keep.txt") == "mine"
+
+
+@pytest.mark.slow
+def test_a_password_that_yabby_asked_for_does_not_stay_on_the_screen(cli_home):
+    cli_home.server.script(use("secrets", action="set", name="SHOP_PASSWORD"), "Go ahead.", "Thank you.")
+    environment = cli_home.environment | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    with pexpect.spawn(YABBY, ["chat"], env=environment, encoding="utf-8", timeout=60) as chat:
+        chat.expect("›")
+        chat.send("Keep my shop password\r")
+        chat.expect("Go ahead.")
+        chat.expect(re.escape("\x1b[?2004h"))  # the next prompt has begun to read
+        chat.send("Tr0ub4dor&3\r")
+        chat.expect("Thank you.")
+        assert "hidden" in chat.before
+    assert "Tr0ub4dor&3" in (cli_home.root / ".env").read_text()
+    assert "Tr0ub4dor&3" not in cli_home.everything_stored()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
@@ -34,6 +35,7 @@ from yabby.sessions.requests import EndLoan, Resume
 from yabby.sessions.session import GatewayFinder, Session
 from yabby.shared.pasted_keys import PastedKeys
 from yabby.shared.workspaces import Workspaces
+from yabby.store.store import Store
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.live_screen import markdown
@@ -74,6 +76,7 @@ class TerminalChat:
     _config: ConfigSource
     _find_gateway: GatewayFinder
     _keys: PastedKeys
+    _store: Store
 
     async def read_pipe(self) -> int:
         """Take each line as a message."""
@@ -189,7 +192,18 @@ class TerminalChat:
             _MaskedHistory(self._config, self._without_keys),
             WordCompleter(command_names, sentence=True),
         )
-        return PromptSession(history=history, key_bindings=keys, completer=completer, complete_while_typing=False)
+        keyboard = PromptSession[str](
+            history=history, key_bindings=keys, completer=completer, complete_while_typing=False
+        )
+        keyboard.default_buffer.accept_handler = partial(self._accept, keyboard)
+        return keyboard
+
+    def _accept(self, keyboard: PromptSession[str], typed: Buffer) -> bool:
+        """End the prompt, and leave the line on the screen with its keys hidden."""
+        keyboard.app.exit(result=typed.text, style="class:accepted")
+        is_asked = self._store.secret_questions.open_in(self._session.journal.agent, self._session.journal.key)
+        typed.text = self._without_keys(typed.text) if is_asked else self._keys.hide_in(typed.text)
+        return True
 
 
 def _question(card: Card) -> Notice:
