@@ -11,7 +11,7 @@ NOT_PATTERNS = {
     "简体中文",  # The names of yabby's languages.
     "繁體中文",
     "龘靐齉爨",  # A search that no mail should match.
-    " refused the name or the password. Most providers want an app password (授权码).",
+    "{host} refused the name or the password. Most providers want an app password (授权码).",
 }
 
 

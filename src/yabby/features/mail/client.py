@@ -68,7 +68,7 @@ class Mailbox:
         if self._is_aborted:
             raise ConnectionAbortedError
         if not (is_encrypted or server.is_here):
-            raise NetError(f"{server.host} offers no encryption, so the password was not sent.")
+            raise NetError(Notice("{host} offers no encryption, so the password was not sent.", host=server.host))
 
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=self._account.certificates)
@@ -95,7 +95,7 @@ class Mailbox:
         except LoginError:
             raise NetError(_refused(server)) from None
         except (IMAPClientError, OSError, UnicodeError) as error:
-            raise NetError(f"{server.host} failed: {error}") from None
+            raise NetError(Notice("{host} failed: {error}", host=server.host, error=error)) from None
 
     @contextmanager
     def _smtp(self) -> Iterator[smtplib.SMTP]:
@@ -127,7 +127,7 @@ class Mailbox:
             with self._smtp():
                 pass
         except (OSError, UnicodeError) as error:
-            raise NetError(f"{self._account.smtp.host} failed: {error}") from None
+            raise NetError(Notice("{host} failed: {error}", host=self._account.smtp.host, error=error)) from None
 
     def folders(self) -> list[str]:
         with self._imap() as client:
@@ -197,8 +197,9 @@ class Mailbox:
         return list(refused)
 
 
-def _refused(server: MailServer) -> str:
-    return f"{server.host} refused the name or the password. Most providers want an app password (授权码)."
+def _refused(server: MailServer) -> Notice:
+    template = "{host} refused the name or the password. Most providers want an app password (授权码)."
+    return Notice(template, host=server.host)
 
 
 def _special(client: Any, flag: bytes) -> str | None:
