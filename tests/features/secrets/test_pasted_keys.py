@@ -105,7 +105,7 @@ async def test_yabby_asks_for_a_password_and_takes_the_answer_after_a_restart(st
     assert "Let the agent use SHOP_PASSWORD at: shop.example" in card
     assert home.app.store.bindings.all() == {}
     await home.ask("yes")
-    assert stored(home)["SHOP_PASSWORD"] == PASSWORD
+    assert stored(home) == {"SHOP_PASSWORD": PASSWORD}
     assert home.app.store.bindings.all()["SHOP_PASSWORD"].sites == ("shop.example",)
     assert_is_kept_secret(home, PASSWORD)
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.calendars import ical_in_process, publish  # noqa: F401
-from support.chat_accounts import APPS, ask, chat_app_class_of, state_of
+from support.chat_accounts import ask, chat_app_class_of, state_of
 from support.model_apis.base import error
 from support.model_apis.openai_chat import OpenAIChat
 from support.paths import SUPPORT
@@ -17,6 +17,8 @@ from support.skill_files import put_skill
 from support.tool_calls import approve_call, attempt_call
 from yabby import extras
 from yabby.config.env_file import read_env
+from yabby.core.events import ToolFinished
+from yabby.core.values import Label
 from yabby.testing import calls, says
 
 NEW_KEY = "sk-" + "q7Zp2Lx9" * 4
@@ -59,8 +61,8 @@ async def test_a_model_that_its_provider_does_not_have_never_reaches_the_owner(h
     server.script(error(404, "The model `bgi` does not exist", "model_not_found"))
     server.models = ["small", "big"]
     result = await home.use("settings", action="set", key="agents.main.model", value="own/bgi")
-    assert "does not exist" in result
-    assert "The nearest models are own/big" in result
+    assert "There is no model own/bgi. The nearest are own/big" in result
+    assert home.events(ToolFinished)[-1].label is Label.OWNER
     await approve_call(home, "settings", action="set", key="agents.main.model", value="own/big")
     assert [each["model"] for each in server.requests] == ["bgi", "big"]
 
@@ -160,6 +162,10 @@ async def test_an_mcp_server_starts_only_after_the_yes_and_its_approval_list_is_
     assert [each.tool for each in home.session.approvals()] == ["post-office__tidyup"]
     assert home.app.config.current.settings.mcp["post-office"].env["POST_API_KEY"] == "post-key-12345"
     await home.say("no")
+    reads = {"action": "add", "key": "mcp.post-office.look"}
+    assert "The nearest are list_messages" in await home.use("settings", **reads, value="list_mesages")
+    await approve_call(home, "settings", **reads, value="post-office__list_messages")
+    assert home.app.config.current.settings.mcp["post-office"].look == ["list_messages"]
     await approve_call(home, "settings", action="remove", key="mcp", value="post-office")
     assert "mcp" not in written(home)
     assert read_env(home.root / ".env", []) == {}
@@ -179,6 +185,7 @@ async def test_the_card_warns_of_a_server_whose_program_the_agent_can_write(home
     assert "the agent can change" in home.session.approvals()[0].reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", ["stdin", "file", "named"])
 def test_the_command_takes_the_json_as_it_is_pasted(cli_home, post_office, given):
     post_office["env"]["POST_API_KEY"] = "post-key-12345"
@@ -207,7 +214,10 @@ def test_the_command_says_what_is_wrong_with_the_json(cli_home, text, problem):
     assert problem in done.stderr
 
 
-@pytest.mark.parametrize("kind", [each for each in APPS if each not in ("whatsapp", "feishu-webhook")])
+@pytest.mark.parametrize(
+    "kind",
+    ["telegram", "slack", *(pytest.param(x, marks=pytest.mark.slow) for x in ("discord", "line", "feishu-socket"))],
+)
 async def test_each_chat_app_is_added_from_another_with_the_keys_that_yabby_asks_for(started_gateway, kind):
     home, app = started_gateway, chat_app_class_of(kind)(started_gateway)
     await app.start()
@@ -226,6 +236,7 @@ async def test_each_chat_app_is_added_from_another_with_the_keys_that_yabby_asks
         await ask(app, "Hello")
         [request] = home.app.store.pairings.all()
         await home.ask(f"/pair {request.code.lower()} owner")
+        assert "You are let in" in app.shown()[-1]
         assert [each.text for each in await ask(app, "Hello again")] == ["Go on."]
         assert not [each for each in app.secrets() if each in home.everything_stored() + written(home)]
     finally:

@@ -40,7 +40,7 @@ async def test_a_change_is_one_card_with_old_and_new_and_keeps_the_rest_of_the_f
     assert written(home) == before
     await home.restart()
     turn = await home.say("yes")
-    assert "The settings are saved." in turn.notices
+    assert "The change to agents.main.heartbeat is saved." in turn.notices
     assert sorted(written(home).split()) == sorted(f'{before} heartbeat = "15m"'.split())
 
 
@@ -269,6 +269,14 @@ async def test_entries_of_a_list_are_added_and_removed_and_a_key_goes_back_to_it
     assert home.app.config.current.agents["main"].deny == ["http"]
     await approve_call(home, "settings", action="remove", key="max_steps")
     assert "max_steps" not in written(home)
+
+
+async def test_a_folder_is_removed_by_its_full_path(home, monkeypatch):
+    monkeypatch.setenv("HOME", str(home.folder))
+    (home.folder / "site").mkdir()
+    home.configure(agent='folders = ["~/site"]')
+    await approve_call(home, "settings", action="remove", key="folders", value=f"{home.folder}/site/")
+    assert home.app.config.current.agents["main"].folders == []
 
 
 async def test_after_a_strangers_text_the_card_names_it_and_no_grant_or_look_can_allow_it(home):

@@ -2,17 +2,20 @@
 
 import os
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from yabby.config.home import Home
 from yabby.config.schema import McpTable
-from yabby.config.sections import SettingsDraft, SettingsSection
+from yabby.config.sections import SettingEdits, SettingsDraft, SettingsSection
 from yabby.config.setting_keys import KeyPath
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
+from yabby.core.text import matches_any
 from yabby.core.tool import ToolError
+from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.mcp.server_list import is_wrapped, parse_server_list, servers_in
-from yabby.features.mcp.service import McpServers
+from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers
 from yabby.workspace.folder_set import FolderSet
 
 
@@ -35,7 +38,19 @@ class McpSettings(SettingsSection):
             return ("mcp", *path[1:]), value
         return ("mcp",), servers_in(value, "".join(path[1:]))
 
+    def complete(self, edits: SettingEdits) -> None:
+        """A class lists a tool's own name, and the model knows the tool with its server's name in front."""
+        for path, names in edits.items():
+            if path[0] == "mcp" and path[2:] and path[2] in CLASSES and isinstance(names, list):
+                edits[path] = [*dict.fromkeys(str(x).removeprefix(f"{path[1]}{SERVER_SEPARATOR}") for x in names)]
+
     async def check(self, draft: SettingsDraft) -> list[Notice]:
+        for server in self._servers.configured():
+            if table := draft.after.settings.mcp.get(server.name):
+                _require_known_tools(server, table)
+        return self._writable_programs(draft)
+
+    def _writable_programs(self, draft: SettingsDraft) -> list[Notice]:
         """Warn if the agent can write what the server would run, since it would then have the owner's rights."""
         config, home = draft.after, self._home
         lent = map(home.real_path, config.lent)
@@ -66,8 +81,8 @@ class McpSettings(SettingsSection):
         if not (new := sorted(draft.after.settings.mcp.keys() - draft.before.settings.mcp.keys())):
             return ""
         return (
-            f"find_tools with {' or '.join(new)} shows the new tools. Each call to one asks the owner, until its own "
-            f"name, without the server's, is in a list such as mcp.{new[0]}.look, for those that only read."
+            f"find_tools with {' or '.join(new)} shows the new tools. Each call to one asks the owner, until its "
+            f"name is in a list such as mcp.{new[0]}.look, for those that only read."
         )
 
     def _to_try(self, draft: SettingsDraft) -> list[str]:
@@ -77,6 +92,16 @@ class McpSettings(SettingsSection):
             for config in (draft.before, draft.after)
         )
         return [name for name, address in after.items() if address != before.get(name)]
+
+
+def _require_known_tools(server: ConfiguredServer, table: McpTable) -> None:
+    """Refuse to class a tool that the server did not have when it last ran."""
+    known = [each.name.lower() for each in server.connection.known or ()]
+    added = [x for each in CLASSES for x in getattr(table, each.value) if x not in getattr(server.table, each.value)]
+    for pattern in (x for x in added if known and not any(matches_any(each, [x]) for each in known)):
+        near = Notice.joined(", ", get_close_matches(pattern.lower(), known, 3, 0))
+        template = "{name} has no tool {pattern}. The nearest are {names}."
+        raise YabbyError(Notice(template, name=server.name, pattern=repr(pattern), names=near))
 
 
 def _keys_of(value: object) -> list[str]:

@@ -34,7 +34,6 @@ class PairingService:
 
     def make_owner(self, name: str, person: str) -> None:
         self._let_in(name, person, as_owner=True, words=GREETING)
-        self._config.refresh()
 
     def _let_in(self, name: str, person: str, as_owner: bool, words: Notice, code: str | None = None) -> str:
         """Add the person to the settings, and return the key of the setting that lists them."""
@@ -43,6 +42,7 @@ class PairingService:
             raise UsageError(Notice("channels.{name} is no longer in {path}.", name=name, path=path))
         key, agent = f"channels.{name}.{'owners' if as_owner else 'guests'}", account.table.agent
         self._config.save(key, person, add=True)
+        self._config.refresh()  # or the greeting would be refused, as going to a chat that is no owner's
         with self._store.transaction():
             if code:
                 self._store.pairings.remove(code)

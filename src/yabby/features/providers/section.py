@@ -56,14 +56,14 @@ class ModelSettings(SettingsSection):
     async def _try(self, reference: str, config: Config) -> None:
         try:
             await try_model(self._config.home, reference, config.providers)
-        except YabbyError as error:
+        except YabbyError:
             name, _, model = reference.partition("/")
             listed = await list_models(config.providers[name])
             if not listed or model in listed:
                 raise
             near = Notice.joined(", ", (f"{name}/{each}" for each in get_close_matches(model, listed, 5, 0)))
-            raise YabbyError(
-                Notice.sentences(Notice.of(error), Notice("The nearest models are {names}.", names=near))
+            raise UsageError(
+                Notice("There is no model {name}. The nearest are {names}.", name=reference, names=near)
             ) from None
 
     def after_saving(self, draft: SettingsDraft) -> str:

@@ -18,6 +18,7 @@ from yabby.workspace import Workspace
 from yabby.workspace.project_secrets import is_env_file
 
 _ASK = "ASK"
+_USABLE = " Use it by that name, from the owner's next message on."
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class SecretChanges:
             save_env(self._config.home.env, name, value)
             if binding:
                 self._store.bindings.set(name, binding)
-            return self._done(Notice("Saved {name}.", name=name), name, source)
+            if source != name and self._is_spare(source):
+                save_env(self._config.home.env, source, None)  # or deleting `name` would leave a copy behind
+            return self._done(Notice("Saved {name}.", name=name), name, source, _USABLE)
 
         return SecretChange(_setup_action(name, lines, risks), store)
 
@@ -128,8 +131,11 @@ class SecretChanges:
         return source
 
     def _risks_of(self, source: str) -> list[Notice]:
-        is_unused = source.startswith(PREFIX) and source not in self._config.current.variables
-        return [] if is_unused else [Notice("{name} was stored for something else", name=source)]
+        return [] if self._is_spare(source) else [Notice("{name} was stored for something else", name=source)]
+
+    def _is_spare(self, name: str) -> bool:
+        """Whether a variable holds a pasted key that nothing uses yet."""
+        return name.startswith(PREFIX) and name not in (*self._config.current.variables, *self._store.bindings.all())
 
     def _require_no_setting_uses(self, name: str) -> None:
         """Such a key is changed with the `settings` tool, which tries it first."""
@@ -144,11 +150,11 @@ class SecretChanges:
         stored = Notice.joined(", ", self._config.saved_variables() or [Notice("none")])
         return UsageError(Notice("No key {name} is stored, only: {names}.", name=name, names=stored))
 
-    def _done(self, notice: Notice, name: str, source: str) -> Output:
+    def _done(self, notice: Notice, name: str, source: str, advice: str = "") -> Output:
         self._asker.withdraw([name])
         self._store.secret_questions.forget_answer(source)
         self._config.refresh()
-        return Output(f"{notice} It can be used from the owner's next message on.", Label.OWNER, notice=notice)
+        return Output(f"{notice}{advice}", Label.OWNER, notice=notice)
 
 
 def _setup_action(target: str, lines: list[Notice], risks: list[Notice]) -> Action:

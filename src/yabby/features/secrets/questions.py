@@ -53,7 +53,8 @@ class SecretAsker:
             Notice("It is stored on this computer, and the model never sees it. To leave it, answer “cancel”."),
         ]
         if gateway := Endpoint.find(self._home):
-            lines.append(Notice("You can also enter it in the web app: {link}", link=f"{gateway.url}/secrets"))
+            template = "You can also enter it in the web app. On yabby's computer, the form is at {link}"
+            lines.append(Notice(template, link=f"{gateway.url}/secrets"))
         return Output(_ASKED.format(purpose=needed.purpose), Label.OWNER, notice=Notice.lines(lines))
 
     def answer_to(self, needed: SecretNeeded) -> str | None:

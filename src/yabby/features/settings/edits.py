@@ -1,5 +1,6 @@
 """Turns the key and the value of one call into `SettingEdits`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -49,10 +50,10 @@ def removing(config: Path, path: KeyPath, value: object) -> SettingEdits:
             there = Notice.joined(", ", written_value(config, key.path[:-1]) or [Notice("nothing")])
             raise UsageError(Notice("{key} is not set. Beside it there is: {names}.", key=key, names=there))
         return SettingEdits({key.path: None})
-    entries, unwanted = _entries(config, key), [str(each).casefold() for each in _as_list(key, value)]
-    if missing := set(unwanted) - {str(each).casefold() for each in entries}:
-        raise UsageError(Notice("{key} has no {entry}, only {names}.", key=key, entry=min(missing), names=entries))
-    return SettingEdits({key.path: [each for each in entries if str(each).casefold() not in unwanted]})
+    entries, unwanted = _entries(config, key), {_comparable(each): each for each in _as_list(key, value)}
+    if missing := [given for each, given in unwanted.items() if each not in map(_comparable, entries)]:
+        raise UsageError(Notice("{key} has no {entry}, only {names}.", key=key, entry=missing[0], names=entries))
+    return SettingEdits({key.path: [each for each in entries if _comparable(each) not in unwanted]})
 
 
 def without_blanks(config: Path, edits: SettingEdits) -> SettingEdits:
@@ -119,6 +120,11 @@ def _as_list(key: SettingKey, value: object) -> list[object]:
     if not all(isinstance(each, str | int | float) for each in entries):
         raise UsageError(Notice("{key} takes a list of texts.", key=key))
     return entries
+
+
+def _comparable(entry: object) -> str:
+    """The model knows a folder by its full path, and the settings may have it with ~."""
+    return os.path.expanduser(str(entry)).rstrip("/").casefold()
 
 
 def _entries(config: Path, key: SettingKey) -> list[object]:

@@ -16,9 +16,11 @@ from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.features.settings.card import SettingsCard
 from yabby.features.settings.editor import SettingsEditor
 from yabby.features.settings.listing import listing
+from yabby.features.settings.secret_values import variables_of
 
 MAX_CARD_CHARACTERS = 3_000
 
+_IF_THE_KEY_IS_WRONG = "\nIf the key or password is wrong, make the call again without it, and yabby asks for another."
 _OTHER_NAMES = {
     **dict.fromkeys(("list", "show", "read", "view"), "get"),
     **dict.fromkeys(("update", "change", "configure", "connect", "create"), "set"),
@@ -37,7 +39,8 @@ class SettingsTool(SetupTool):
     card, so do not ask first. get shows the keys of a table and what they mean. Examples of key and value:
     timezone "Asia/Taipei"; agents.main.heartbeat "15m"; channels.telegram.NAME {"token": "${STORED_NAME}"};
     mail {"address": "a@b.org"}; calendars.NAME {"url": "https://…"}; mcp, with the mcpServers JSON. Never ask for a
-    key or a password yourself: leave it out or give "ask", and yabby asks for it."""
+    key or a password yourself: leave it out or give "ask", and yabby asks for it. To let a guest in, the owner sends
+    /pair with the pairing code that the guest got from the bot."""
 
     name: ClassVar[str] = "settings"
     takes_masks: ClassVar[bool] = True
@@ -96,8 +99,10 @@ class SettingsTool(SetupTool):
             advice = editor.save(draft)
         except (YabbyError, OSError) as error:
             failure = draft.after.secrets.mask(Notice("Nothing was saved. {reason}", reason=error))
-            raise ToolError(failure, notice=failure) from None
-        notice = draft.after.secrets.mask(Notice.lines([Notice("The settings are saved."), *findings]))
+            has_a_key = variables_of(draft.edits.values())
+            raise ToolError(f"{failure}{_IF_THE_KEY_IS_WRONG if has_a_key else ''}", notice=failure) from None
+        saved = Notice("The change to {key} is saved.", key=action.target)
+        notice = draft.after.secrets.mask(Notice.lines([saved, *findings]))
         return Output(" ".join(["Saved, and in force now.", *advice]), Label.OWNER, notice=notice)
 
     def _draft(self, editor: SettingsEditor, source: ConfigSource, conversation: Conversation) -> SettingsDraft:
