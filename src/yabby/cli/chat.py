@@ -188,10 +188,8 @@ class TerminalChat:
 
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
-        history, completer = (
-            _MaskedHistory(self._config, self._without_keys),
-            WordCompleter(command_names, sentence=True),
-        )
+        history = _MaskedHistory(self._config, self._without_keys)
+        completer = WordCompleter(command_names, sentence=True)
         keyboard = PromptSession[str](
             history=history, key_bindings=keys, completer=completer, complete_while_typing=False
         )

@@ -156,9 +156,10 @@ def load_changed(home: Home, environment: Mapping[str, str], text: str, changed:
     config = load(home, environment, text)
     for path in changed:
         if path[0] == "agents" and path[2:] in (("heartbeat",), ("active_hours",)) and path[1] in config.agents:
-            heartbeat_of(
-                config.agents[path[1]].model_copy(update={"heartbeat": "1h"} if path[2] != "heartbeat" else {})
-            )
+            agent = config.agents[path[1]]
+            if path[2] == "active_hours":  # they are checked even while the heartbeat is off
+                agent = agent.model_copy(update={"heartbeat": "1h"})
+            heartbeat_of(agent)
     return config
 
 

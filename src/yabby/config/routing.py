@@ -8,6 +8,7 @@ from yabby.channels import Credentials
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.home import MAIN, Home
 from yabby.config.schema import ChannelTable, Settings
+from yabby.core.errors import UsageError
 from yabby.core.messages import OWNER
 from yabby.core.notices import Notice
 from yabby.core.values import Address
@@ -54,6 +55,14 @@ class ChannelAccount:
         ids = dict.fromkeys([*self._allowed_ids(), *self.table.chats])
         chats = [self.address(*each.partition(":")[::2]) for each in ids]
         return [x for x in chats if self.admits(x) and agent in (self.agent_for(x), self.table.agent.lower())]
+
+    def require_own_bot(self, every: Iterable["ChannelAccount"]) -> None:
+        """Raise `UsageError` if another account logs in as the same bot. An app's first credential names the bot."""
+        for field in CHANNEL_SPECS[self.kind].fields[:1] if self.kind in CHANNEL_SPECS else ():
+            for other in (x for x in every if x.kind == self.kind and x.name != self.name):
+                if getattr(other.table, field.key) == getattr(self.table, field.key):
+                    template = "That is the bot of {name}. Each account needs a bot of its own."
+                    raise UsageError(Notice(template, name=other.name))
 
     def id_problems(self) -> Iterator[str]:
         """Yield a warning for each id that can match nobody."""
@@ -127,13 +136,16 @@ def rebound(settings: Settings, agent: str, chat: Address) -> Address:
     return next((each for each in own if each.chat == chat.chat), own[0] if own else chat)
 
 
-def is_main_owners(settings: Settings, agent: str, session: str) -> bool:
-    """Whether a session is one of the person who runs this yabby. Another agent's owner may be another person."""
-    every = accounts(settings).values()
-    people = {(x.kind, owner) for x in every for owner in x.table.owners if x.agent_for(x.address(owner)) == MAIN}
+def belongs_to_main_owner(settings: Settings, agent: str, session: str) -> bool:
+    """Whether a session is with the person who runs this yabby. Another agent's owner may be another person."""
     account, _, place = session.partition(":")
-    is_in_a_chat_app = any(each.name == account for each in every)
-    return agent == MAIN or not is_in_a_chat_app or (account.partition(".")[0], place.partition(":")[0]) in people
+    if agent == MAIN or account not in (every := accounts(settings)):
+        return True
+    person, kind = place.partition(":")[0], every[account].kind
+    return any(
+        each.kind == kind and person in each.table.owners and each.agent_for(each.address(person)) == MAIN
+        for each in every.values()
+    )
 
 
 def admin_chat(settings: Settings) -> Address:

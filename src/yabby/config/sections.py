@@ -22,7 +22,7 @@ class SecretWanted:
     """An edit's value that yabby has to ask the owner for."""
 
     what: Notice | None = None
-    """It in the owner's words, such as "the app password of sam@example.org"."""
+    """What to ask for, in the owner's words, such as "the app password of sam@example.org"."""
     steps: Sequence[str] = ()
     """How the owner gets it."""
 

@@ -23,13 +23,15 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
     write_text(path, text)
 
 
-def save_table(path: Path, keys: KeyPath, fields: Mapping[str, object], check: Callable[[str], object] | None) -> str:
-    """Set several keys of one table, and return the new text. Without `check` it is not saved."""
-    text = edited(path, {(*SettingKey.at(keys).path, key): value for key, value in fields.items()})
-    if check:
-        check(text)
-        write_text(path, text)
-    return text
+def save_table(path: Path, keys: KeyPath, fields: Mapping[str, object], check: Callable[[str], object]) -> None:
+    """Set several keys of one table. Nothing is saved if `check` raises for the new text."""
+    check(text := with_table(path, keys, fields))
+    write_text(path, text)
+
+
+def with_table(path: Path, keys: KeyPath, fields: Mapping[str, object]) -> str:
+    """Return the file's text with several keys of one table set. Nothing is saved."""
+    return edited(path, {(*SettingKey.at(keys).path, key): value for key, value in fields.items()})
 
 
 def remove_table(path: Path, section: str, name: str) -> None:

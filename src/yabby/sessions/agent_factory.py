@@ -146,7 +146,7 @@ class AgentFactory:
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
         journal = self._journal
         is_subagent, is_job = task and task.role == "child", task and task.role != "child"
-        may_set_up = routing.is_main_owners(self._config.current.settings, journal.agent, journal.key)
+        may_set_up = routing.belongs_to_main_owner(self._config.current.settings, journal.agent, journal.key)
         for tool in self._tools.tools:
             is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
             is_denied |= issubclass(tool, SetupTool) and not (may_set_up or tool.name in map(str.lower, table.allow))

@@ -115,3 +115,9 @@ class Store:
 
     def mark_done(self, name: str) -> None:
         self.database.rows("INSERT OR IGNORE INTO done_once (name) VALUES (?)", name)
+
+    def done_starting_with(self, prefix: str) -> list[str]:
+        return [name for (name,) in self.database.rows("SELECT name FROM done_once WHERE instr(name, ?) = 1", prefix)]
+
+    def unmark_done_starting_with(self, prefix: str) -> None:
+        self.database.rows("DELETE FROM done_once WHERE instr(name, ?) = 1", prefix)

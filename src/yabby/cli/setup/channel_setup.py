@@ -101,13 +101,11 @@ class ChannelSetup:
 
     def _try_credentials(self, given: Mapping[str, str]) -> str:
         account = replace(self._account, table=self._account.table.model_copy(update=given))
-        first = self._guide.fields[0].key
-        for other in [x for x in self._accounts().values() if x.kind == self._kind and x.name != self.name]:
-            if getattr(other.table, first) == getattr(account.table, first):
-                self._given.clear()
-                raise UsageError(
-                    Notice("That is the bot of {name}. Each account needs a bot of its own.", name=other.name)
-                )
+        try:
+            account.require_own_bot(self._accounts().values())
+        except UsageError:
+            self._given.clear()
+            raise
         try:
             bot = asyncio.run(try_channel(self._kind, account.credentials_in(self._home)))
         except YabbyError as error:

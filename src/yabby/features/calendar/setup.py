@@ -5,14 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import partial
 from itertools import count
 
 from yabby.config import loader
 from yabby.config.env_file import save_env
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
-from yabby.config.toml_edits import remove_table, save_table
+from yabby.config.toml_edits import remove_table, save_table, with_table
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -119,16 +118,16 @@ class CalendarSetup:
         return next(each for n in count(1) if (each := f"{stem}{f'_{n}' if n > 1 else ''}_{key.upper()}") not in taken)
 
     async def _try_and_save(self, name: str, fields: Mapping[str, object], secrets: dict[str, str]) -> AccountReport:
-        source = self._config
-        save = partial(save_table, source.home.config, ("calendars", name), fields)
-        trial = loader.load(source.home, {**source.environment, **secrets}, save(check=None))
+        source, table = self._config, ("calendars", name)
+        text = with_table(source.home.config, table, fields)
+        trial = loader.load(source.home, {**source.environment, **secrets}, text)
         trial = replace(trial, saved=trial.saved | secrets)
         report = await self.try_account(next(each for each in accounts_in(trial) if each.name == name), trial)
         if report.problem:
             raise YabbyError(Notice("Nothing was saved. {reason}", reason=report.problem))
         for variable, value in secrets.items():
             save_env(source.home.env, variable, value)
-        save(source.check)
+        save_table(source.home.config, table, fields, source.check)
         source.refresh()
         return report
 

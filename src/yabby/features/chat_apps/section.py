@@ -79,7 +79,7 @@ class ChatAppSettings(SettingsSection):
     async def check(self, draft: SettingsDraft) -> list[Notice]:
         for account in _with_new_credentials(draft):
             await asyncio.to_thread(adapter, account.kind)
-            _require_a_bot_of_its_own(account, draft)
+            account.require_own_bot(draft.after.accounts.values())
         chat = self._journal.state.turn.chat
         if chat and chat.channel in draft.before.accounts:
             here = draft.after.accounts.get(chat.channel)
@@ -136,15 +136,6 @@ def _require_extra(kind: str) -> None:
     if (extra := extra_of(kind)) and not extras.has(extra):
         template = "{app} needs more software. Call the install tool with the part {kind}, and then this again."
         raise UsageError(Notice(template, app=CHANNEL_SPECS[kind].title, kind=kind))
-
-
-def _require_a_bot_of_its_own(account: ChannelAccount, draft: SettingsDraft) -> None:
-    for field in CHANNEL_SPECS[account.kind].fields[:1] if account.kind in CHANNEL_SPECS else ():
-        for other in (x for x in draft.after.accounts.values() if x.kind == account.kind and x.name != account.name):
-            if getattr(other.table, field.key) == getattr(account.table, field.key):
-                raise UsageError(
-                    Notice("That is the bot of {name}. Each account needs a bot of its own.", name=other.name)
-                )
 
 
 def _first_steps(account: ChannelAccount, bot: str) -> Iterator[str]:

@@ -25,8 +25,8 @@ class LearningRecords:
 
     def days(self, agent: str, topic: Topic, within: timedelta | None = None) -> dict[str, date]:
         """Return the day of each key. Records from before `within` are deleted."""
-        query, start = "SELECT name FROM done_once WHERE instr(name, ?) = 1", _start(agent, topic)
-        pairs = (name.removeprefix(start).split() for (name,) in self._store.database.rows(query, start))
+        start = _start(agent, topic)
+        pairs = (name.removeprefix(start).split() for name in self._store.done_starting_with(start))
         days = {key: date.fromisoformat(day) for key, day in pairs}
         for key in [key for key, day in days.items() if within and day + within <= self._config.today()]:
             self.remove(agent, topic, key)
@@ -37,7 +37,7 @@ class LearningRecords:
         self._store.mark_done(f"{_start(agent, topic)}{key} {self._config.today()}")
 
     def remove(self, agent: str, topic: Topic, key: str) -> None:
-        self._store.database.rows("DELETE FROM done_once WHERE instr(name, ?) = 1", f"{_start(agent, topic)}{key} ")
+        self._store.unmark_done_starting_with(f"{_start(agent, topic)}{key} ")
 
 
 def _start(agent: str, topic: Topic) -> str:

@@ -13,7 +13,7 @@ from yabby.store.store import Store
 
 async def _pair(turn: Turn, argument: str, pairing: PairingService, store: Store, config: Config) -> None:
     """Let in someone whom a bot has given a code: /pair CODE. Add "owner" if that is you, or "no" to refuse."""
-    if not routing.is_main_owners(config.settings, turn.journal.agent, turn.journal.key):
+    if not routing.belongs_to_main_owner(config.settings, turn.journal.agent, turn.journal.key):
         raise UsageError(Notice("Only an owner of the main agent can let someone in."))
     match argument.lower().split():
         case []:

@@ -17,7 +17,8 @@ from yabby.store.store import Store
 from yabby.workspace import Workspace
 from yabby.workspace.project_secrets import is_env_file
 
-_ASK = "ASK"
+ASK = "ASK"
+"""The source that stands for a key which the owner has yet to give."""
 _USABLE = " Use it by that name, from the owner's next message on."
 
 
@@ -122,7 +123,7 @@ class SecretChanges:
 
     def _source_for(self, name: str, source: str) -> str:
         saved = self._config.saved_variables()
-        if source in ("", _ASK):
+        if source in ("", ASK):
             needed = SecretNeeded(name, Notice("the key or password for {name}", name=name))
             if (source := self._asker.answer_to(needed) or "") not in saved:
                 raise needed

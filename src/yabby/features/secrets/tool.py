@@ -9,7 +9,7 @@ from yabby.core.errors import UsageError
 from yabby.core.secrets import MASK, Binding
 from yabby.core.tool import Output, SetupTool, ToolError
 from yabby.core.values import Action, Label
-from yabby.features.secrets.changes import SecretChange, SecretChanges
+from yabby.features.secrets.changes import ASK, SecretChange, SecretChanges
 from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.features.shell.arguments import Hosts
 
@@ -66,7 +66,7 @@ class SecretsTool(SetupTool):
     def _change(self, changes: SecretChanges) -> SecretChange:
         if self.do == "list":
             return changes.listing()
-        if (name := self.variable or self.source) in ("", "ASK"):
+        if (name := self.variable or self.source) in ("", ASK):
             raise ToolError(f"Not run: {self.do} needs a name.", Label.OWNER)
         if (self.header and self.query) or ((self.header or self.query) and not self.hosts):
             raise ToolError("Not run: with hosts, give either header or query, or neither.", Label.OWNER)

@@ -69,9 +69,9 @@ class OutboxSender(DueWork, ProgressFollower):
 
     def _leave_removed_accounts(self) -> None:
         """A job or a reminder that was made in a chat app which has been removed goes to the owner's other chat."""
-        for chat in [
-            each for each in self._outbox.backlog() if each.channel and self._removal.was_removed(each.channel)
-        ]:
+        for chat in self._outbox.backlog():
+            if not (chat.channel and self._removal.was_removed(chat.channel)):
+                continue
             for row in self._outbox.waiting(chat):
                 if chat.private:
                     self._outbox.set_chat(row.id, OWNER)

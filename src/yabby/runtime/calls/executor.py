@@ -98,10 +98,8 @@ class ToolExecutor:
                 execution.judged, execution.review = None, ChangeReview()
                 await self.agent.hold.until_released()
         except ToolError as error:
-            execution.error, execution.output = (
-                error,
-                Output(str(error), error.label, notice=error.notice, seen=error.seen),
-            )
+            execution.error = error
+            execution.output = Output(str(error), error.label, notice=error.notice, seen=error.seen)
         finally:
             await self.journal.until_writable()
             self._report(execution.review)

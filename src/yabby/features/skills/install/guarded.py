@@ -28,6 +28,7 @@ from yabby.features.web.tools import MAX_REDIRECTS, WebFetch, fetch_action, refu
 from yabby.net import Addresses
 from yabby.net.client import request
 from yabby.net.command_proxy import CommandProxy
+from yabby.store.journal import Journal
 from yabby.workspace.file_view import FileView
 
 _REMOTE = re.compile(r"@|[^/]*:")
@@ -38,9 +39,9 @@ _SOURCES = (
 
 
 class GuardedFetcher(SkillFetcher):
-    def __init__(self, config: Config, agent: str, view: FileView, conversation: Conversation) -> None:
+    def __init__(self, config: Config, journal: Journal, view: FileView, conversation: Conversation) -> None:
         super().__init__(Hub(config.settings.skills.hub))
-        self._config, self._agent, self._view, self._conversation = config, agent, view, conversation
+        self._config, self._agent, self._view, self._conversation = config, journal.agent, view, conversation
         self._addresses = Addresses(config.settings.web.allow_private)
 
     def origin(self, source: str) -> SkillOrigin:

@@ -63,13 +63,13 @@ class SkillFetcher:
     """Fetches with all of the owner's rights, as a command in their terminal may. The agent has `GuardedFetcher`."""
 
     def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+        self.hub = hub
 
     async def fetch(self, origin: SkillOrigin, wanted: str) -> Bundle:
         """Fetch a skill. `wanted` chooses one of several, by its name or its folder."""
         match origin.kind:
             case "registry":
-                return await self._hub.fetch(origin.address)
+                return await self.hub.fetch(origin.address)
             case "path":
                 bundle = await asyncio.to_thread(_local, Path(origin.address), wanted)
             case "archive":

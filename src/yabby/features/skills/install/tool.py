@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from yabby.config.loader import Config
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
+from yabby.core.services import Services
 from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation, Output, SetupTool, ToolError
@@ -24,7 +24,6 @@ from yabby.features.skills.install.pending import PendingReviews, WantedSkill
 from yabby.features.skills.install.review import SkillReview, shown_name
 from yabby.features.skills.install.sources import SkillOrigin, remote_origin
 from yabby.features.skills.session_skills import SessionSkills
-from yabby.store.journal import Journal
 from yabby.workspace.file_view import FileView
 
 MAX_FOUND, MAX_LISTED = 10, 100
@@ -65,9 +64,7 @@ class ManageSkills(SetupTool):
         pending: PendingReviews,
         installer: SkillInstaller,
         conversation: Conversation,
-        config: Config,
-        journal: Journal,
-        view: FileView,
+        services: Services,
     ) -> Action:
         if self.do == "search":
             return Action(effect=Effect.LOOK, account=WEB, verb="search", target=self.query)
@@ -80,7 +77,7 @@ class ManageSkills(SetupTool):
             if self.do == "approve":
                 found: SkillReview | Action = await self._review_as_it_is(skills, installer)
             else:
-                fetcher = GuardedFetcher(config, journal.agent, view, conversation)
+                fetcher = services.call(GuardedFetcher)
                 found = await pending.review(self._wanted(skills, fetcher), fetcher, conversation.approved)
         if isinstance(found, Action):
             return found
@@ -102,17 +99,15 @@ class ManageSkills(SetupTool):
         skills: SessionSkills,
         pending: PendingReviews,
         installer: SkillInstaller,
-        conversation: Conversation,
-        config: Config,
-        journal: Journal,
         view: FileView,
+        services: Services,
     ) -> Output:
-        fetcher = GuardedFetcher(config, journal.agent, view, conversation)
+        fetcher = services.call(GuardedFetcher)
         with _as_tool_errors():
             if self.do == "list":
                 return _listing(skills)
             if self.do == "search":
-                return await self._search(Hub(config.settings.skills.hub), view)
+                return await self._search(fetcher.hub, view)
             if self.do == "remove":
                 return self._remove(skills, installer)
             if self.do == "update" and not self.skill:
