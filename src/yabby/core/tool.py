@@ -2,11 +2,11 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from yabby.core.changes import digest
 from yabby.core.events import Deferred, MessagesRead
@@ -15,6 +15,19 @@ from yabby.core.policy.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec, Usage
 
 NO_OUTPUT = "[Done, with no output.]"
+
+ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""Lets a list of strings be given as one string."""
+
+
+def with_synonyms(synonyms: Mapping[str, str]) -> BeforeValidator:
+    """Let a choice, such as a tool's action, be given in any letter case, or by another name that models use for it."""
+
+    def usual_name(given: object) -> str:
+        name = str(given).strip().lower()
+        return synonyms.get(name, name)
+
+    return BeforeValidator(usual_name)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
-from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
+from yabby.core.tool import ONE_OR_MANY, Conversation, Gate, Output, OutputBudget, Tool, ToolError, with_synonyms
 from yabby.core.values import Action, Effect, Label, Text
 from yabby.features.browser.actions import FILE_FIELD, PAGE, WORDS, Step
 from yabby.features.browser.attachments import files_as_attachments
@@ -32,7 +32,7 @@ from yabby.features.browser.secrets import entry
 from yabby.features.browser.secrets.user_names import is_owners_word
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
-from yabby.features.files.paths import ONE_OR_MANY, Paths, PathText, file_stamps, input_path, no_null, output_path
+from yabby.features.files.paths import Paths, PathText, file_stamps, input_path, no_null, output_path
 from yabby.features.web.response_text import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.features.web.vault import Vault
@@ -85,7 +85,7 @@ class Browser(Tool):
 
     do: Annotated[
         Literal[OnAPage, OnAnElement, "accept", "dismiss", "tab", "close", "allow"],
-        BeforeValidator(lambda name: _ALIASES.get(str(name).lower(), str(name).lower())),
+        with_synonyms(_ALIASES),
     ] = Field(default="open", alias="action")
     url: Annotated[Text, AfterValidator(no_null)] | None = Field(
         default=None, description="Or a workspace file's path. For open, screenshot, pdf and download"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from yabby.config.schema import zone_named
 from yabby.config.source import ConfigSource
@@ -13,7 +13,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.language.schedule_text import parse_active_hours
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.tool import CallKey, Output, OutputBudget, Tool, ToolError
+from yabby.core.tool import ONE_OR_MANY, CallKey, Output, OutputBudget, Tool, ToolError, with_synonyms
 from yabby.core.values import CALENDAR, Action, Effect, Label, Recovery, Text
 from yabby.features.calendar.free_time import free_spans, takes_time
 from yabby.features.calendar.model import EventEdit, Scope, TimeSpan, in_utc, parse_time
@@ -65,12 +65,13 @@ def _without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", " ", "\n".join(text.splitlines())).strip()
 
 
-_AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Notes = Annotated[Text, Field(max_length=20_000), AfterValidator(_without_controls)]
 Line = Annotated[Text, Field(max_length=300), AfterValidator(lambda text: " ".join(_without_controls(text).split()))]
 Time = Annotated[str, AfterValidator(str.strip), AfterValidator(_checked_time)]
 EventId = Annotated[str, AfterValidator(_checked_id)]
-Attendees = Annotated[list[Annotated[str, AfterValidator(_checked_address)]], _AS_LIST, Field(max_length=MAX_ATTENDEES)]
+Attendees = Annotated[
+    list[Annotated[str, AfterValidator(_checked_address)]], ONE_OR_MANY, Field(max_length=MAX_ATTENDEES)
+]
 
 
 class CalendarTool(Tool):
@@ -86,7 +87,7 @@ class CalendarTool(Tool):
 
     do: Annotated[
         Literal["list", "free", "read", "add", "change", "delete", "calendars"],
-        BeforeValidator(lambda name: _OTHER_NAMES.get(str(name), name)),
+        with_synonyms(_OTHER_NAMES),
     ] = Field(default="list", alias="action")
     start: Time | None = Field(default=None, description="2027-03-01T14:30, or a date for whole days")
     end: Time | None = Field(default=None, description="A date is the last day, and is included")
@@ -98,7 +99,9 @@ class CalendarTool(Tool):
         default=None, description="free: of each day, such as 09:00-18:00"
     )
     id: EventId | None = None
-    ids: Annotated[list[EventId], _AS_LIST] = Field(default=[], max_length=MAX_DELETED, description="To delete several")
+    ids: Annotated[list[EventId], ONE_OR_MANY] = Field(
+        default=[], max_length=MAX_DELETED, description="To delete several"
+    )
     scope: Scope | None = Field(
         default=None, description="For a repeating event. With series, all move as this one does"
     )

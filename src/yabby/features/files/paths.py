@@ -10,13 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from yabby.core.changes import diff, digest
 from yabby.core.notices import Notice
 from yabby.core.text import counted
 from yabby.core.text_file import EncodingError, TextFile
-from yabby.core.tool import ToolError
+from yabby.core.tool import ONE_OR_MANY, ToolError
 from yabby.core.values import FILES, Action, Effect, Label, Permit, Rewrite
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file, read_file, replace_file
@@ -32,7 +32,6 @@ def no_null(text: str) -> str:
 
 
 PathText = Annotated[str, Field(min_length=1), AfterValidator(no_null)]
-ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Paths = Annotated[list[PathText], ONE_OR_MANY]
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from yabby.core.errors import UsageError
 from yabby.core.language.remembering import has_only_words_of
 from yabby.core.language.sentences import own_words
 from yabby.core.notices import Notice
-from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
+from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError, with_synonyms
 from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
 from yabby.features.jobs.agent_jobs import AgentJobs
 from yabby.features.jobs.model import Job, JobSpec, JobState
@@ -43,7 +43,7 @@ class Cron(Tool):
 
     do: Annotated[
         Literal["create", "list", "edit", "pause", "resume", "remove", "runs"],
-        BeforeValidator(lambda name: _OTHER_NAMES.get(str(name), name)),
+        with_synonyms(_OTHER_NAMES),
     ] = Field(default="create", alias="action")
     id: str | None = None
     title: Text | None = Field(default=None, alias="name")

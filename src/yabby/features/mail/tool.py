@@ -10,7 +10,7 @@ from email.utils import format_datetime, getaddresses, make_msgid
 from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -20,7 +20,7 @@ from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.text import counted, file_name, fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode
-from yabby.core.tool import Output, OutputBudget, Tool, ToolError
+from yabby.core.tool import ONE_OR_MANY, Output, OutputBudget, Tool, ToolError, with_synonyms
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import Paths, explain_os_errors, file_stamps, free_path, input_path, save_file
 from yabby.features.mail.account import MailAccount
@@ -60,9 +60,7 @@ def _addresses(given: list[str]) -> list[str]:
 
 
 Line = Annotated[Text, Field(max_length=500), AfterValidator(lambda text: " ".join(text.replace("\0", " ").split()))]
-Recipients = Annotated[
-    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), AfterValidator(_addresses)
-]
+Recipients = Annotated[list[str], ONE_OR_MANY, AfterValidator(_addresses)]
 Id = Annotated[int, Field(gt=0, lt=2**32)]
 
 
@@ -75,7 +73,7 @@ class Mail(Tool):
 
     do: Annotated[
         Literal["search", "read", "send", "delete", "folders"],
-        BeforeValidator(lambda name: {"list": "search", "reply": "send"}.get(str(name), name)),
+        with_synonyms({"list": "search", "reply": "send"}),
     ] = Field(default="search", alias="action")
     folder: Annotated[Line, AfterValidator(lambda name: name or "INBOX")] = "INBOX"
     id: Id | None = Field(default=None, description="To read, or that send replies to")

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from yabby.core.errors import UsageError
 from yabby.core.secrets import MASK, Binding
-from yabby.core.tool import Output, SetupTool, ToolError
+from yabby.core.tool import Output, SetupTool, ToolError, with_synonyms
 from yabby.core.values import Action, Label
 from yabby.features.secrets.changes import ASK, SecretChange, SecretChanges
 from yabby.features.secrets.questions import SecretAsker, SecretNeeded
@@ -19,11 +19,6 @@ _OTHER_NAMES = {"get": "list", "add": "set", "store": "set", "save": "set", "del
 def _bare_name(given: object) -> object:
     """Take a name as the model may write it: by itself, as ${NAME}, or as the mask from the owner's message."""
     return re.sub(r"^\$\{?|\}$", "", MASK.sub(r"\1", given.strip())).upper() if isinstance(given, str) else given
-
-
-def _action_named(given: object) -> str:
-    name = str(given).strip().lower()
-    return _OTHER_NAMES.get(name, name)
 
 
 Name = Annotated[str, Field(pattern=r"^(?:[A-Z_][A-Z0-9_]{0,99})?$"), BeforeValidator(_bare_name)]
@@ -38,7 +33,7 @@ class SecretsTool(SetupTool):
     changes_files: ClassVar[bool] = True
     takes_masks: ClassVar[bool] = True
 
-    do: Annotated[Literal["list", "set", "export", "remove"], BeforeValidator(_action_named)] = Field(alias="action")
+    do: Annotated[Literal["list", "set", "export", "remove"], with_synonyms(_OTHER_NAMES)] = Field(alias="action")
     variable: Name = Field(default="", alias="name", description="Such as NOTION_API_KEY")
     source: Name = Field(default="", description='The stored key to take the value from, or "ask" for a new one')
     hosts: Hosts = Field(default=[], description="That it may be sent to")

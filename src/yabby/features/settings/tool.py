@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from yabby.config.sections import SettingsDraft
 from yabby.config.setting_keys import SettingKey
@@ -10,7 +10,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.text import cut_middle, one_line
-from yabby.core.tool import Conversation, Output, OutputBudget, SetupTool, ToolError
+from yabby.core.tool import Conversation, Output, OutputBudget, SetupTool, ToolError, with_synonyms
 from yabby.core.values import Action, Effect, Label
 from yabby.features.secrets.questions import SecretAsker, SecretNeeded
 from yabby.features.settings.card import SettingsCard
@@ -28,11 +28,6 @@ _OTHER_NAMES = {
 }
 
 
-def _action_named(given: object) -> str:
-    name = str(given).strip().lower()
-    return _OTHER_NAMES.get(name, name)
-
-
 class SettingsTool(SetupTool):
     """Read or change yabby's own settings (time zone, language, model, API key, heartbeat, limits, folders), and
     connect or remove a chat app, a mailbox for email, a calendar or an MCP server. The owner confirms each change on a
@@ -45,7 +40,7 @@ class SettingsTool(SetupTool):
     name: ClassVar[str] = "settings"
     takes_masks: ClassVar[bool] = True
 
-    do: Annotated[Literal["get", "set", "add", "remove"], BeforeValidator(_action_named)] = Field(
+    do: Annotated[Literal["get", "set", "add", "remove"], with_synonyms(_OTHER_NAMES)] = Field(
         alias="action", description="add and remove also take entries of a list"
     )
     key: str = Field(default="", max_length=300, description="As for `yabby config set`")

@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from yabby.core.links import canonical, site_of
+from yabby.core.tool import ONE_OR_MANY
 from yabby.core.values import Text
-from yabby.features.files.paths import ONE_OR_MANY, no_null
+from yabby.features.files.paths import no_null
 
 MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
 

@@ -1,14 +1,14 @@
 """The `process` tool, which starts, polls and ends background commands."""
 
 from secrets import token_hex
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from yabby.core.file_guard import NoCopyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.tool import OutputBudget, Tool, ToolError
+from yabby.core.tool import OutputBudget, Tool, ToolError, with_synonyms
 from yabby.core.values import Action, Effect, Label, Text
 from yabby.features.shell.arguments import Command, Hosts
 from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
@@ -28,7 +28,9 @@ class ProcessTool(Tool):
     name: ClassVar[str] = "process"
     for_subagents: ClassVar[bool] = False
 
-    do: Literal["start", "poll", "write", "close", "kill", "list"] = Field(alias="action")
+    do: Annotated[Literal["start", "poll", "write", "close", "kill", "list"], with_synonyms({"stop": "kill"})] = Field(
+        alias="action"
+    )
     command: Command | None = None
     network: bool | None = Field(default=None, description="For start: as for exec")
     hosts: Hosts | None = None

@@ -11,9 +11,9 @@ from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
-from yabby.core.tool import Conversation, Output, SetupTool, ToolError
+from yabby.core.tool import ONE_OR_MANY, Conversation, Output, SetupTool, ToolError, with_synonyms
 from yabby.core.values import WEB, Action, Effect, Label
-from yabby.features.files.paths import ONE_OR_MANY, no_null
+from yabby.features.files.paths import no_null
 from yabby.features.shell.arguments import sites_named
 from yabby.features.skills.catalog import BUILT_IN, SkillStatus
 from yabby.features.skills.install.findings import visible
@@ -28,6 +28,7 @@ from yabby.workspace.file_view import FileView
 
 MAX_FOUND, MAX_LISTED = 10, 100
 
+_OTHER_NAMES = {"add": "install", "delete": "remove", "uninstall": "remove", "upgrade": "update"}
 _NEEDED = {"search": "query", "install": "source", "remove": "name", "approve": "name"}
 _Host = Annotated[str, AfterValidator(lambda name: sites_named(name, wildcard=True))]
 
@@ -39,7 +40,9 @@ class ManageSkills(SetupTool):
 
     name: ClassVar[str] = "skills"
 
-    do: Literal["list", "search", "install", "update", "remove", "approve"] = Field(alias="action")
+    do: Annotated[Literal["list", "search", "install", "update", "remove", "approve"], with_synonyms(_OTHER_NAMES)] = (
+        Field(alias="action")
+    )
     query: str = Field(default="", max_length=200, description="For search")
     source: Annotated[str, AfterValidator(no_null)] = Field(
         default="",
