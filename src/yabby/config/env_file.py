@@ -36,7 +36,7 @@ def write_text(path: Path, text: str, mode: int | None = None) -> None:
     real = Path(os.path.realpath(path))
     try:
         file = decode(real.read_bytes() if real.exists() else b"")
-        replace_file(real, file.encode(re.sub(r"\r?\n", file.line_end, text)), mode)
+        replace_file(real, file.encode(file.with_its_line_ends(text)), mode)
     except EncodingError as error:
         raise UsageError(Notice("{path} was not changed. {why}. Save it as UTF-8.", path=path, why=error)) from None
 

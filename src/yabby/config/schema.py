@@ -400,6 +400,10 @@ class McpTable(SettingsTable):
             shlex.split(self.command)
         return self
 
+    def serves(self, agent: str | None) -> bool:
+        """Whether the server is on, and the agent has it. None stands for any agent."""
+        return self.enabled and (not agent or matches_any(agent, self.agents))
+
 
 class BrowserTable(SettingsTable):
     program: str | None = None

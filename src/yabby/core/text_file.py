@@ -57,6 +57,9 @@ class TextFile:
     def is_utf8(self) -> bool:
         return self.codec == "utf-8"
 
+    def with_its_line_ends(self, text: str) -> str:
+        return re.sub(r"\r?\n", self.line_end, text)
+
     def encode(self, text: str) -> bytes:
         """Return the file's bytes if it held `text`. Raises `EncodingError` if its encoding lacks a character."""
         try:
@@ -69,7 +72,7 @@ class TextFile:
     def encode_appended(self, text: str) -> bytes:
         """Return the bytes that add `text` to the file on a line of its own, with the file's line ends."""
         gap = "" if self.text[-1:] in "\r\n" else "\n"
-        return self.encode_inserted(re.sub(r"\r?\n", self.line_end, gap + text))
+        return self.encode_inserted(self.with_its_line_ends(gap + text))
 
     def encode_inserted(self, text: str) -> bytes:
         """Return the bytes for `text` somewhere inside the file."""

@@ -13,8 +13,8 @@ _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
 _IN_ITS_HEADING, _IN_THE_TITLE = 0.3, 0.5
 """What a term adds when it is in the section's heading or the page's title. In the text it adds up to 1."""
 _EVERYDAY_WORD = 0.5
-_IMPORT_PAGE, _IMPORT_PAGE_UNASKED = "start/openclaw", 0.5
-"""That page names nearly every setting, mostly by another program's names, which a model would then try."""
+_OPENCLAW_PAGE, _OPENCLAW_PAGE_WEIGHT = "start/openclaw", 0.5
+"""It counts less unless asked about: it names nearly every setting by OpenClaw's name, which a model would then try."""
 _LEAST_SHARE_OF_THE_BEST = 0.4
 
 
@@ -33,8 +33,9 @@ class ManualIndex:
         wanted = meanings(question)
         scores = [sum(self._score(at, each) for each in wanted) for at in range(len(self._sections))]
         if not any(term in each for each in wanted for term in terms("openclaw import")):
-            is_imports = [each.page == _IMPORT_PAGE for each in self._sections]
-            scores = [x * _IMPORT_PAGE_UNASKED if y else x for x, y in zip(scores, is_imports, strict=True)]
+            for at, section in enumerate(self._sections):
+                if section.page == _OPENCLAW_PAGE:
+                    scores[at] *= _OPENCLAW_PAGE_WEIGHT
         least = _LEAST_SHARE_OF_THE_BEST * max(scores)
         ranked = sorted(range(len(scores)), key=lambda at: -scores[at])
         return [self._sections[at] for at in ranked if scores[at] > least]

@@ -66,9 +66,9 @@ class McpServers:
     def configured(self, agent: str | None = None) -> list[ConfiguredServer]:
         self.follow_settings()
         return [
-            ConfiguredServer(self._connection_to(self.address_of(name, self._config.current)), table)
+            ConfiguredServer(self._connection_to(name), table)
             for name, table in self._config.current.settings.mcp.items()
-            if table.enabled and (not agent or matches_any(agent, table.agents))
+            if table.serves(agent)
         ]
 
     async def try_server(self, name: str, config: Config) -> list[ToolSpec]:
@@ -82,9 +82,9 @@ class McpServers:
     def _new_connection(self, address: McpAddress) -> McpConnection:
         return McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
 
-    def _connection_to(self, address: McpAddress) -> McpConnection:
-        if not (connection := self._by_name.get(address.name)):
-            self._by_name[address.name] = connection = self._new_connection(address)
+    def _connection_to(self, name: str) -> McpConnection:
+        if not (connection := self._by_name.get(name)):
+            self._by_name[name] = connection = self._new_connection(self.address_of(name, self._config.current))
             self._opened.append(connection)
         return connection
 

@@ -40,7 +40,7 @@ class ModelSettings(SettingsSection):
         for reference in [] if draft.is_approved else _new_models(draft):
             if reference.partition("/")[0] not in _reconnected(draft):
                 await self._try(reference, draft.after)
-        return [_not_tried(each) for each in _all_models(draft.after) if _is_new_and_local(each, draft)]
+        return [_not_tried(each) for each in _new_local_models(draft)]
 
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines, before, after = [], draft.before, draft.after
@@ -77,8 +77,9 @@ class ModelSettings(SettingsSection):
         return f"A model is provider/model. The providers, with their usual models: {', '.join(known)}."
 
 
-def _is_new_and_local(reference: str, draft: SettingsDraft) -> bool:
-    return reference.startswith(f"{LOCAL}/") and reference not in _all_models(draft.before)
+def _new_local_models(draft: SettingsDraft) -> list[str]:
+    before = _all_models(draft.before)
+    return [each for each in _all_models(draft.after) if each.startswith(f"{LOCAL}/") and each not in before]
 
 
 def _not_tried(reference: str) -> Notice:

@@ -34,7 +34,10 @@ class KeyNotes(SessionHooks):
         return [NoteAdded(text=_NOTE.format(names=", ".join(names), first=names[0]), label=Label.OWNER)]
 
     async def after_request(self, loop: Loop, result: TurnResult) -> None:
-        """After a no, yabby has to ask again. The right password would otherwise come unasked, and reach the model."""
+        """Forget the owner's answers after a no to a card, so that yabby asks again.
+
+        A corrected password that came with no open question would reach the model.
+        """
         since_the_message = takewhile(lambda x: not isinstance(x, MessageReceived), reversed(self._journal.events))
         if any(isinstance(each, ApprovalAnswered) and each.answer is Answer.NO for each in since_the_message):
             self._store.secret_questions.forget_answers(self._journal.agent, self._journal.key)

@@ -52,7 +52,7 @@ def _widened(old: Any, new: Any) -> bool:
 
 
 def _allows_more(old: Any, new: Any) -> bool:
-    """The pattern "*" covers every tool but those for setting up, which some agents have only by name."""
+    """Naming a setup tool counts even beside "*", since the owners of other agents get those tools only by name."""
     named = {each.lower() for each in set(new) - set(old)}
     return _widened(old, new) or bool(named & {"settings", "secrets", "skills", "install"})
 

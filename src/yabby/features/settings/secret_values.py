@@ -110,14 +110,11 @@ def variables_of(values: Iterable[object]) -> list[str]:
 
 def _is_no_key(value: str) -> bool:
     """Whether a model has only put words where a key belongs. Stored as a key, they would be masked everywhere."""
-    if (
-        value.lower() in ("", "ask", NOT_STORED)
-        or is_placeholder(value)
-        or re.fullmatch(r"\$?[A-Z]+(_[A-Z\d]+)+", value)
-    ):
+    is_a_variables_name = re.fullmatch(r"\$?[A-Z]+(_[A-Z\d]+)+", value)
+    if value.lower() in ("", "ask", NOT_STORED) or is_placeholder(value) or is_a_variables_name:
         return True
-    is_masked = len(value) >= MIN_SECRET_LENGTH
-    return is_masked and not (could_be_a_password(value) or app_passwords_in(value) or keys_in(value))
+    would_be_masked = len(value) >= MIN_SECRET_LENGTH
+    return would_be_masked and not (could_be_a_password(value) or app_passwords_in(value) or keys_in(value))
 
 
 def _with_variables(text: str) -> str:

@@ -14,7 +14,7 @@ from yabby.core.cards import Card
 from yabby.core.events import SUBAGENT_PREFIX, Deferred
 from yabby.core.language.times import span_of_days
 from yabby.core.protocols import Clock
-from yabby.core.text import format_moment, matches_any
+from yabby.core.text import format_moment
 from yabby.core.values import Label, Usage
 from yabby.features.status.job_status import JobStatus
 from yabby.features.status.outside_text import OutsideText
@@ -115,7 +115,7 @@ class AgentStatus:
 
     def _accounts(self) -> Iterator[str]:
         settings, agent = self._config.current.settings, self._journal.agent
-        servers = [name for name, table in settings.mcp.items() if table.enabled and matches_any(agent, table.agents)]
+        servers = [name for name, table in settings.mcp.items() if table.serves(agent)]
         yield f"Mailbox: {settings.mail.address or 'none'}. Calendars: {', '.join(settings.calendars) or 'none'}."
         yield f"MCP servers: {', '.join(servers) or 'none'}."
 

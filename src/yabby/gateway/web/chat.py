@@ -50,7 +50,7 @@ class ChatPage:
         """Render what stands below the last block: what the session is doing, and what it asks."""
         task = reply.task if (reply := self.streaming_reply()) else None
         cards, is_waiting = cards_of_session(self.view, self.name), bool(self.view.store.timers.ids(self.name))
-        # Those of other chats too, since the link in a chat app leads here if the owner has to log in first.
+        # List every chat's open request for a key: after logging in, a link to the key form lands on this page.
         questions = self.view.store.secret_questions.all_open()
         return self.view.html("state", chat=self, cards=cards, task=task, is_waiting=is_waiting, questions=questions)
 

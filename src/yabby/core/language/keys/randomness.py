@@ -3,8 +3,7 @@
 import re
 from itertools import pairwise
 
-UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _PLACEHOLDER = re.compile(
     r"x{6}|\*{3}|\.{3}|^<.*>$|^\$\{.*\}$|(?:^|[_ -])(?:your|insert|replace|placeholder|here)(?:[_ -]|$)|你的|您的", re.I
 )
@@ -24,7 +23,7 @@ def is_placeholder(value: str) -> bool:
 
 def looks_random(value: str) -> bool:
     """Whether a value has a long run that changes between small letters, capitals and digits more than a name does."""
-    if re.fullmatch(UUID, value, re.I):
+    if _UUID.fullmatch(value):
         return True
     runs = re.findall(r"[A-Za-z0-9]+", value)
     long = "".join(each for each in runs if len(each) >= _SHORTEST_RANDOM_RUN)
