@@ -20,6 +20,7 @@ _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<file>[\w./-]+))?")
 _PIECE = re.compile(r"-\d+-of-\d+(?=\.gguf$)")
 _TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_TEMPLATE = "chat_template.jinja"
 
 
 class Reporter(ParentPipe):
@@ -135,6 +136,8 @@ def _download(repo: str, wanted: str | None, folder: Path, reporter: Reporter) -
             )
         config, tokenizer, _ = map(get, _TO_CONVERT)
         convert.check(config, tokenizer, repo)
+        if _TEMPLATE in listing:
+            get(_TEMPLATE)
 
     sizes = [get_hf_file_metadata(hf_hub_url(repo, each)).size or 0 for each in files]
     missing = sum(size for size, each in zip(sizes, files, strict=True) if not (folder / each).exists())
