@@ -33,6 +33,8 @@ class Home:
         self.outbox = root / "outbox"
         self.browsers = root / "browser-profiles"
         self.chat_apps = root / "chat-apps"
+        self.sign_ins = root / "sign-ins"
+        """The tokens of each account that the owner has signed in to with OAuth."""
         self.index = root / "index"
         self.command_homes = root / "command-homes"
         """The lasting $HOME of each agent's commands, and those of its skills."""

@@ -21,9 +21,11 @@ from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
+from yabby.config.providers import REGION_NAMES, load_provider, url_variables
+from yabby.models.built_in_providers import BUILT_IN
 from yabby.models.catalog import resolve
 from yabby.models.media import HostedModel, check_speech_model
-from yabby.models.providers import BUILT_IN, LOCAL, Provider
+from yabby.models.providers import LOCAL, Provider
 from yabby.net.search import KEY_NAMES, Engine, Search
 from yabby.workspace.folder_set import FolderSet
 
@@ -93,7 +95,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     agents = {MAIN: AgentTable(), **settings.agents}
     try:
         providers = {
-            name: _provider(name, settings.providers.get(name, ProviderTable()), variable)
+            name: load_provider(home, name, settings.providers.get(name, ProviderTable()), variable)
             for name in {**BUILT_IN, **settings.providers}
         }
         for agent in agents.values():
@@ -121,7 +123,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
                 )
             )
 
-    plain = reader.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
+    plain = reader.plain_variables | {*REGION_NAMES, *(x for each in BUILT_IN.values() for x in url_variables(each))}
     in_env_file = [(name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain]
     in_the_shell = [(name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)]
     api_keys = [(f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key]
@@ -161,28 +163,6 @@ def load_changed(home: Home, environment: Mapping[str, str], text: str, changed:
                 agent = agent.model_copy(update={"heartbeat": "1h"})
             heartbeat_of(agent)
     return config
-
-
-def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:
-    provider = BUILT_IN.get(name, Provider(name))
-    if name in BUILT_IN and name != LOCAL:
-        url_name = f"{name.upper()}_BASE_URL"
-        try:
-            url = ProviderTable(base_url=variable(url_name)).base_url
-        except ValidationError:
-            raise UsageError(
-                Notice("{url_name} must be an address that starts with http:// or https://.", url_name=url_name)
-            ) from None
-        key = next(filter(None, map(variable, provider.key_names)), None)
-        provider = replace(provider, api_key=key, base_url=url or provider.base_url)
-    provider = replace(provider, **{key: value for key, value in table.model_dump().items() if value not in (None, "")})
-    if not provider.base_url and name != LOCAL:
-        raise UsageError(Notice("providers.{name} needs a base_url.", name=name))
-    if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
-        raise UsageError(
-            Notice("the key for {name} has a space, a curly quote or the like in it. Paste it again.", name=name)
-        )
-    return provider
 
 
 def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> None:

@@ -7,14 +7,15 @@ from pathlib import Path
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Model
+from yabby.models.built_in_providers import provider_called
 from yabby.models.local.model import LocalModel
-from yabby.models.providers import EMBEDDED, LOCAL, Provider, provider_called
+from yabby.models.providers import EMBEDDED, LOCAL, Provider
 from yabby.models.remote import RemoteModel
 
 
 def default(providers: Mapping[str, Provider]) -> str:
     """Return the default model of the first provider that has a key, or else the embedded model."""
-    keyed = (each for each in providers.values() if each.api_key and each.default_model)
+    keyed = (x for x in providers.values() if x.api_key and x.default_model and x.needs_key and not x.what_it_lacks)
     return next((f"{each.name}/{each.default_model}" for each in keyed), EMBEDDED)
 
 

@@ -51,7 +51,7 @@ class HostedModel:
         import httpx2
 
         provider, url = self.provider, self.provider.base_url.rstrip("/") + path
-        if provider.key_names and not provider.api_key:
+        if provider.needs_key and not provider.api_key:
             raise YabbyError(
                 Notice(
                     "{model} has no key. The owner runs: yabby secrets set {key}",

@@ -1,16 +1,48 @@
-"""`Provider`, which says where models are served, and the built-in providers, which need no table in config.toml."""
+"""`Provider`, which says where models are served, and how they are asked."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
-from yabby.core.language.short_answers import PROVIDER_NAMES
+from yabby.core.notices import Notice
 
 Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 
 LOCAL = "local"
 EMBEDDED = "local/default"
+CHATGPT = "chatgpt"
+AUTO = "auto"
+"""The name of whichever model a server on this computer has loaded."""
+
+
+@dataclass(frozen=True)
+class ChatDialect:
+    """How a server's Chat Completions differ from OpenAI's. Classes and functions are named as `module:name`."""
+
+    provider_class: str = ""
+    """A class in `pydantic_ai.providers` that knows the server's models. The default suits any compatible server."""
+    model_class: str = "openai:OpenAIChatModel"
+    """A class in `pydantic_ai.models`."""
+    profile: str = ""
+    """A function in `pydantic_ai` that describes a model, for a vendor whose class there needs another SDK."""
+    overrides: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Keys of pydantic-ai's `OpenAIModelProfile`, which come before all of the above."""
+    takes_stream_options: bool = True
+    takes_user_after_tool: bool = True
+    """Whether a user's message may directly follow a tool's result."""
+
+
+@dataclass(frozen=True)
+class ModelRoute:
+    """The API and the path for some of a provider's models, where those differ from the rest."""
+
+    models: str
+    """A regular expression for the start of their names."""
+    api: Api
+    path: str
 
 
 @dataclass(frozen=True)
@@ -20,13 +52,20 @@ class Provider:
     base_url: str = ""
     api_key: str | None = field(default=None, repr=False)
     context_window: int = 128_000
+    is_window_set: bool = False
+    """Whether the owner has set `context_window`. Otherwise it is only assumed."""
     max_output_tokens: int | None = None
     # US dollars per million tokens, for models that the price list does not know.
     input_price: float | None = None
     cached_price: float | None = None
     output_price: float | None = None
     key_names: tuple[str, ...] = ()
-    """The variables that may hold the key. A provider that lists any cannot do without one."""
+    """The variables that may hold the key. A provider that lists any cannot do without one, unless `is_key_optional`."""
+    is_key_optional: bool = False
+    sign_in_file: Path | None = None
+    """Where the tokens are kept, for a provider that takes a sign-in in place of a key."""
+    url_names: tuple[str, ...] = ()
+    """The variables that may hold the address, besides NAME_BASE_URL."""
     default_model: str | None = None
     label: str = ""
     """The name that the web app shows."""
@@ -38,107 +77,44 @@ class Provider:
     """The default model for each of "images", "tts" and "transcribe" that the provider offers."""
     takes_cache_key: bool = False
     """Whether it accepts OpenAI's `prompt_cache_key`, which servers that are only compatible may refuse."""
-    # The rest applies to "openai-chat" alone. The classes are named as `module:Class`.
-    provider_class: str = ""
-    """A class in `pydantic_ai.providers` that knows this provider's models. The default suits any compatible server."""
-    model_class: str = "openai:OpenAIChatModel"
-    """A class in `pydantic_ai.models`."""
+    default_path: str = ""
+    """The API's path, for an address that is given without any."""
     url_suffix: str = ""
     """The end of the API's path, which is added to a `base_url` that lacks it."""
-    reasons_by_default: bool = False
-    """Whether its models reason unless told not to, and then want the reasoning field on every earlier tool call."""
+    routes: tuple[ModelRoute, ...] = ()
+    dialect: ChatDialect = ChatDialect()
 
+    @property
+    def needs_key(self) -> bool:
+        return bool(self.key_names) and not self.is_key_optional
 
-# The first provider that has a key gives the default model.
-_PROVIDERS = (
-    Provider(
-        "anthropic",
-        "anthropic",
-        "https://api.anthropic.com",
-        label="Anthropic",
-        other_names=("claude", "sonnet", "opus", "haiku"),
-        key_site="console.anthropic.com",
-        key_names=("ANTHROPIC_API_KEY",),
-        default_model="claude-sonnet-5-5",
-        context_window=200_000,
-    ),
-    Provider(
-        "openai",
-        "openai-responses",
-        "https://api.openai.com/v1",
-        label="OpenAI",
-        other_names=("gpt", "chatgpt"),
-        key_site="platform.openai.com",
-        key_names=("OPENAI_API_KEY",),
-        default_model="gpt-6.2-sol",
-        # There is no default for "tts", since OpenAI shuts its speech API down in January 2027.
-        media_models={"images": "gpt-image-2.6-flare", "transcribe": "gpt-transcribe"},
-        takes_cache_key=True,
-        provider_class="openai:OpenAIProvider",
-    ),
-    Provider(
-        "gemini",
-        "gemini",
-        "https://generativelanguage.googleapis.com",
-        label="Google Gemini",
-        other_names=("google", "aistudio"),
-        key_site="aistudio.google.com",
-        key_names=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        default_model="gemini-3.8-flash",
-        context_window=1_000_000,
-        media_models={
-            "images": "gemini-3.1-flash-image",
-            "tts": "gemini-3.8-flash-tts",
-            "transcribe": "gemini-3.8-flash",
-        },
-    ),
-    Provider(
-        "moonshot",
-        "openai-chat",
-        "https://api.moonshot.ai/v1",
-        label="Moonshot (Kimi)",
-        other_names=("kimi", "moonshotai"),
-        key_site="platform.moonshot.ai",
-        key_names=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY", "KIMI_API_KEY"),
-        default_model="kimi-k3",
-        context_window=256_000,
-        provider_class="moonshotai:MoonshotAIProvider",
-        reasons_by_default=True,
-    ),
-    Provider(
-        "openrouter",
-        "openai-chat",
-        "https://openrouter.ai/api/v1",
-        label="OpenRouter",
-        key_site="openrouter.ai",
-        key_names=("OPENROUTER_API_KEY",),
-        default_model="anthropic/claude-sonnet-5.5",
-        provider_class="openrouter:OpenRouterProvider",
-        model_class="openrouter:OpenRouterModel",
-    ),
-    Provider(
-        "ollama",
-        "openai-chat",
-        "http://127.0.0.1:11434/v1",
-        label="Ollama",
-        context_window=32_000,
-        provider_class="ollama:OllamaProvider",
-        url_suffix="/v1",
-    ),
-    Provider(LOCAL, context_window=8_192, other_names=("embedded", "gguf")),
-)
-BUILT_IN = {each.name: each for each in _PROVIDERS}
+    @property
+    def lacks_key(self) -> bool:
+        """Whether it cannot be asked until the owner gives a key, or signs in."""
+        return not self.sign_in_file.exists() if self.sign_in_file else self.needs_key and not self.api_key
 
-
-def provider_called(typed: str, names: Collection[str]) -> tuple[str, str] | None:
-    """Return which of these providers is meant by "Kimi", "claude-opus-5" or "openai/gpt-5", and any model named."""
-    others = {other: each.name for each in _PROVIDERS for other in each.other_names} | PROVIDER_NAMES
-    known = {other: name for other, name in others.items() if name in names} | {each: each for each in names}
-    first, slash, model = typed.strip().partition("/")
-    if name := known.get(first.lower()) or known.get(re.sub(r"[\W_]", "", first.lower())):
-        return name, model
-    words = re.findall(r"[^\W\d_]+", first.lower())
-    if slash or not (name := known.get(next(iter(words), ""))):
+    @property
+    def what_it_lacks(self) -> Notice | None:
+        """Return why it cannot be asked yet, with the next step."""
+        if self.lacks_key and self.sign_in_file:
+            return Notice("nobody has signed in. Sign in with `yabby setup`, or in the web app's Settings.")
+        if self.lacks_key:
+            return Notice("it has no key. Add {key}=... to .env in yabby's home.", key=self.key_names[0])
+        if self.url_names and not self.base_url:
+            return Notice("it has no address. Add {key}=... to .env in yabby's home.", key=self.url_names[0])
         return None
-    is_a_model = re.search(r"\d", first)  # "Google Gemini" is not, and "Gemini 3 Pro" is
-    return name, "-".join(first.lower().split()) if is_a_model else ""
+
+    def at(self, url: str) -> "Provider":
+        """Return the provider at another address."""
+        parts = urlsplit(url)
+        if self.default_path and not parts.path.strip("/"):
+            return replace(self, base_url=parts._replace(path=self.default_path).geturl())
+        if self.name.startswith("minimax") and "anthropic" not in parts.path:  # it serves both APIs, at two paths
+            return replace(self, base_url=url, api="openai-chat")
+        return replace(self, base_url=url)
+
+    def for_model(self, name: str) -> "Provider":
+        """Return the provider with the API and the address that serve this model."""
+        if not (route := next((each for each in self.routes if re.match(each.models, name, re.I)), None)):
+            return self
+        return replace(self, api=route.api, base_url=self.base_url.rstrip("/").removesuffix(self.default_path) + route.path)

@@ -176,7 +176,7 @@ async def _models(offline: bool, source: ConfigSource, models: ModelRegistry, ho
                 Notice("{reference} is a small model, for trying yabby out.", reference=reference),
                 Notice("Run `yabby setup`."),
             )
-        elif provider.key_names and not provider.api_key:
+        elif provider.needs_key and not provider.api_key:
             yield Finding(
                 "problem",
                 Notice("{reference} has no key.", reference=reference),

@@ -12,7 +12,8 @@ from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model
 from yabby.models import catalog
-from yabby.models.providers import EMBEDDED, LOCAL, Provider, provider_called
+from yabby.models.built_in_providers import provider_called
+from yabby.models.providers import EMBEDDED, LOCAL, Provider
 from yabby.models.remote.listing import list_models
 from yabby.ui.terminal.prompts import ask, tell
 

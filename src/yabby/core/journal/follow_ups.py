@@ -24,6 +24,8 @@ MAX_WAIT_IN_SESSION = timedelta(hours=1)
 REMINDER_SIGN = "⏰"
 """The start of a promised reminder's text."""
 
+JOB_TOOLS = ("cron", "remind")
+
 _JOB_CREATING_VERBS = ("schedule", "edit", "resume")
 
 
@@ -109,9 +111,9 @@ def jobs_made(state: SessionState) -> int:
     turn = state.turn
     fresh = {call.id for reply in turn.recent_replies for call in reply.calls} | turn.finished_calls.keys()
     done = [
-        x for x in turn.finished_calls.values() if x.tool == "cron" and x.action.verb.startswith(_JOB_CREATING_VERBS)
+        x for x in turn.finished_calls.values() if x.tool in JOB_TOOLS and x.action.verb.startswith(_JOB_CREATING_VERBS)
     ]
-    queued = [x.call for x in state.open_calls.values() if x.call.name == "cron" or '"cron"' in x.call.arguments[:30]]
+    queued = [x.call for x in state.open_calls.values() if x.call.name in JOB_TOOLS or '"cron"' in x.call.arguments[:30]]
     return len(fresh & {*(each.call_id for each in done), *(each.id for each in queued)})
 
 

@@ -1,7 +1,9 @@
 """Parses schedules and active hours as the owner or the model types them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
+from typing import Literal
 from unicodedata import normalize
 
 from cronsim import CronSimError
@@ -20,6 +22,45 @@ _NICKNAMES = {
     "@monthly": "0 0 1 * *",
     **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
 }
+_REPEATS = re.compile(r"\b(?:every|each|daily|weekly|monthly|hourly|yearly|(?:\w+day|weekend)s)\b|everyday|每|天天|工作日")
+_CRON_FIELDS = re.compile(r"@\w+|[\d*][\d*/,-]* +[\d*][\d*/,-]* +[\d*?L][\w*/,-]*(?: +[\w*?/,#-]+){2,3}")
+_DAY_GROUPS = {r"\b(?:week|work(?:ing)? ?)days?\b|工作日": "1-5", r"\bweekends?\b|[周週]末": "0,6"}
+_DAY_OF_THE_MONTH = re.compile(r"\b(\d\d?)(?:st|nd|rd|th)\b|(\d\d?) ?[日号號]")
+_MONTHLY = re.compile(r"\bmonth(?:ly)?\b|月")
+_PLAIN_WORDS = re.compile(r"\b(?:every(?:day)?|each|daily|weekly|day|week|at|on|in|of|the|and)\b|[每天日个個的和,、&.]|\s")
+
+
+def kind_of_schedule(words: str) -> Literal["schedule", "every", "at"]:
+    """Return how to read words such as "every Monday at 7", "every 2 hours" or "in 20 minutes"."""
+    text = times.normalize_text(words)
+    if _CRON_FIELDS.fullmatch(words.strip()):
+        return "schedule"
+    if not _REPEATS.search(text):
+        return "at"
+    with suppress(UsageError):
+        times.parse_duration(words)
+        return "every"
+    return "schedule"
+
+
+def _cron_in_words(words: str) -> str:
+    """Return the cron expression for words such as "every weekday at 8:30". No word may be left unexplained."""
+    text, weekdays, day = times.normalize_text(words), "", "*"
+    if re.fullmatch(r"hourly|(?:every|each) hour|每个?小[时時]", text):
+        return "0 * * * *"
+    for pattern, days in _DAY_GROUPS.items():
+        if not weekdays and re.search(pattern, text):
+            text, weekdays = re.sub(pattern, " ", text), days
+    if _MONTHLY.search(text) and (date := _DAY_OF_THE_MONTH.search(text)) and int(date[1] or date[2]) <= 28:
+        text, day = _MONTHLY.sub(" ", text.replace(date[0], " ", 1)), date[1] or date[2]
+    if (found := times.weekly_time_in(text)) and not _PLAIN_WORDS.sub("", found[2]):
+        named, clock, rest = found
+        lacks_its_day = not (named or weekdays) and re.search(r"\bweek(?:ly)?\b", rest)
+        if not lacks_its_day and bool(named) + bool(weekdays) + (day != "*") <= 1:
+            weekdays = weekdays or ",".join(str((each + 1) % 7) for each in named) or "*"
+            return f"{clock.minute} {clock.hour} {day} * {weekdays}"
+    template = "{text} is not clear as a schedule. Write it like every day at 12:00, or as a cron expression: 0 9 * * 1-5."
+    raise UsageError(Notice(template, text=repr(words)))
 
 
 def parse_schedule(cron: str | None, every: str | None, at: str | None, now: datetime, zone: tzinfo) -> Schedule:
@@ -41,6 +82,8 @@ def parse_schedule(cron: str | None, every: str | None, at: str | None, now: dat
             )
         return Schedule(at=moment)
     words = " ".join(normalize("NFKC", cron or "").strip("\"' ").split())
+    if _REPEATS.search(words.lower()) and not words.startswith("@"):
+        words = _cron_in_words(words)
     schedule = Schedule(cron=_NICKNAMES.get(words.lower(), words.replace("?", "*")))
     try:
         if schedule.after(now, zone):

@@ -24,6 +24,10 @@ PROVIDER_NAMES = {
     "克勞德": "anthropic",
     "谷歌": "gemini",
     "月之暗面": "moonshot",
+    "深度求索": "deepseek",
+    **dict.fromkeys(("通义", "通義", "千问", "千問", "通义千问", "通義千問", "百炼", "阿里云"), "qwen-cn"),
+    **dict.fromkeys(("智谱", "智譜"), "zai-cn"),
+    **dict.fromkeys(("海螺", "稀宇"), "minimax-cn"),
     **dict.fromkeys(("本地", "本机", "本機"), "local"),
     **dict.fromkeys(("其他", "其它"), "other"),
 }

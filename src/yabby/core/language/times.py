@@ -173,6 +173,18 @@ def moment_in(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -
     return FoundTime(min((each for each in moments if each > now), default=max(moments)), text, has_hour)
 
 
+def weekly_time_in(text: str) -> tuple[list[int], time, str] | None:
+    """Return the weekdays and the time of day that normalized text names, and the rest of the text."""
+    try:
+        clocks, has_hour, rest = _clocks(_WEEKDAY.sub(" ", text), is_spoken=False)
+    except ValueError:
+        return None
+    if not has_hour:
+        return None
+    clock, is_after_midnight = clocks[0]
+    return sorted((each + is_after_midnight) % 7 for each in weekdays_in(text)), clock, rest
+
+
 def weekdays_in(text: str) -> list[int]:
     """Return the weekdays that are named, with Monday as 0."""
     return sorted({_weekday(each) for each in _WEEKDAY.finditer(text)})

@@ -201,6 +201,7 @@ class _RequestBuilder:
                 for entry in self.entries:
                     if isinstance(entry.message, ToolMessage):
                         entry.message = _pruned(entry.message, event)
+                self._drop_reasoning(only_signed=True)  # its signatures covered the whole results
             case Compacted():
                 self._compact(event)
             case InstructionDropped():

@@ -43,6 +43,7 @@ _TRANSIENT = (
     "index",
     "browser-profiles",
     "commands",
+    "sign-ins",  # a refresh token works once, so a copy is soon of no use
     "chat-apps",  # with an old bookmark, messages that the restored inbox has never seen would be obeyed again
 )
 

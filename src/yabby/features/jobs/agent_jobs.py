@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import islice, pairwise
 
 from yabby.core.errors import UsageError
-from yabby.core.journal.follow_ups import REMINDER_SIGN, ReminderJobs, UpcomingJob
+from yabby.core.journal.follow_ups import JOB_TOOLS, REMINDER_SIGN, ReminderJobs, UpcomingJob
 from yabby.core.language.sentences import own_words
 from yabby.core.links import links_in
 from yabby.core.notices import Notice
@@ -64,7 +64,7 @@ class AgentJobs(ReminderJobs):
         return record
 
     def is_from_this_turn(self, job: Job) -> bool:
-        made = [each for each in self._journal.state.successful_calls() if each.tool == "cron"]
+        made = [each for each in self._journal.state.successful_calls() if each.tool in JOB_TOOLS]
         return any(self._origin(each.call_id)["id"] == job.id for each in made)
 
     def listing(self) -> tuple[str, Label]:

@@ -8,6 +8,7 @@ from yabby.features.jobs.earlier_reports import EarlierReports
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.kinds import find_job_kinds
 from yabby.features.jobs.model import JobState
+from yabby.features.jobs.remind_tool import Remind
 from yabby.features.jobs.reminders import SessionReminders
 from yabby.features.jobs.reporter import RunReporter
 from yabby.features.jobs.runs import JobRuns, JobSessionHooks, RunJob
@@ -36,7 +37,7 @@ async def _jobs(turn: Turn, argument: str, jobs: JobService, reminders: SessionR
 
 
 FEATURE = Feature(
-    tools=[Cron],
+    tools=[Cron, Remind],
     chat_commands=[ChatCommand("jobs", _jobs, scans_files=False, survives_stop=True)],
     requests=[RunJob],
     services=[JobStore, JobKinds, JobService, JobRuns, RunReporter, Scheduler, *find_job_kinds()],

@@ -26,7 +26,7 @@ class ModelSettings(SettingsSection):
         values = [value for path, value in edits.items() if path[0] == "agents" and path[-1] in _MODEL_KEYS]
         for reference in (x for each in values for x in (each if isinstance(each, list) else [each])):
             provider = self._config.current.providers.get(str(reference).strip().partition("/")[0].lower())
-            if provider and provider.key_names and not provider.api_key:
+            if provider and provider.needs_key and not provider.api_key:
                 what = Notice("the API key for {provider}", provider=provider.label or provider.name)
                 steps = [Notice("You get one at https://{site}.", site=provider.key_site)] if provider.key_site else []
                 edits.setdefault(("providers", provider.name, "api_key"), SecretWanted(what, steps))
@@ -35,7 +35,7 @@ class ModelSettings(SettingsSection):
         """Try a new model of a provider that stays as it is, so that a wrong name never reaches the owner."""
         for name in {each.partition("/")[0] for each in _models(draft.after)}:
             old, new = draft.before.providers.get(name), draft.after.providers[name]
-            if old and old.api_key and new.key_names and not new.api_key:
+            if old and old.api_key and new.needs_key and not new.api_key:
                 raise UsageError(Notice("An agent needs the key of {name}. Give it another model first.", name=name))
         for reference in [] if draft.is_approved else _new_models(draft):
             if reference.partition("/")[0] not in _reconnected(draft):
@@ -108,7 +108,7 @@ def _new_models(draft: SettingsDraft) -> list[str]:
 def _reconnected(draft: SettingsDraft) -> list[str]:
     """Return the providers that have a new address, API or key. One whose key is taken out has nothing to try."""
     old = {name: (x.api, x.base_url, x.api_key) for name, x in draft.before.providers.items()}
-    usable = [x for x in draft.after.providers.values() if x.name != LOCAL and (x.api_key or not x.key_names)]
+    usable = [x for x in draft.after.providers.values() if x.name != LOCAL and not x.what_it_lacks]
     return [x.name for x in usable if (x.api, x.base_url, x.api_key) != old.get(x.name)]
 
 

@@ -10,7 +10,8 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.features.providers.model_check import try_model
-from yabby.models.providers import BUILT_IN, Provider
+from yabby.models.built_in_providers import BUILT_IN
+from yabby.models.providers import Provider
 
 OTHER = "other"
 """The provider's name for any OpenAI-compatible server."""

@@ -12,7 +12,8 @@ from yabby.importers.openclaw.credentials import SecretFinder
 from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.source_home import SourceHome, parse_object
 from yabby.importers.report import NotImportedError
-from yabby.models.providers import BUILT_IN, LOCAL
+from yabby.models.built_in_providers import BUILT_IN
+from yabby.models.providers import LOCAL
 
 _NAMES = {"google": "gemini", LOCAL: "local-server", "z.ai": "zai", "z-ai": "zai"}
 _APIS = {
@@ -24,17 +25,12 @@ _APIS = {
 }
 _ADDRESSES = {  # of providers that OpenClaw knows without a table
     "cerebras": "https://api.cerebras.ai/v1",
-    "deepseek": "https://api.deepseek.com",
-    "groq": "https://api.groq.com/openai/v1",
-    "mistral": "https://api.mistral.ai/v1",
     "together": "https://api.together.xyz/v1",
-    "xai": "https://api.x.ai/v1",
-    "zai": "https://api.z.ai/api/paas/v4",
 }
 _PRICES = {"input_price": "input", "cached_price": "cacheRead", "output_price": "output"}
 _FAMILIES = {"anthropic": "claude", "openai": r"gpt|o\d", "gemini": "gemini"}
 _DESCRIPTION = ("id", "name", "api", "reasoning", "input", "cost")
-_SETUP = Notice("Run `yabby setup` with an API key.")
+_SETUP = Notice("Run `yabby setup`, and give an API key or sign in with ChatGPT.")
 
 
 def _name(provider: str) -> str:
@@ -58,7 +54,7 @@ class ProviderImporter:
             if profile["type"].text() != "api_key":
                 self._report.skip(
                     Notice("The login {label}", label=label),
-                    Notice("yabby has no OAuth or subscription logins"),
+                    Notice("a sign-in belongs to the program that it was made for"),
                     _SETUP,
                 )
                 continue
@@ -143,7 +139,7 @@ class ProviderImporter:
             url = f"{url.rstrip('/')}/v1" if api == "ollama" else url
         key = self._key(name, table)
         fields = {"api": _APIS.get(api), "base_url": url, **self._limits_and_prices(name, table, used)}
-        if name in BUILT_IN and BUILT_IN[name].key_names and not url and key:
+        if name in BUILT_IN and BUILT_IN[name].needs_key and not url and key:
             if key.value:
                 self._draft.variable(_key_name(name), key.value)
             key = None if key.value or key.name == _key_name(name) else key

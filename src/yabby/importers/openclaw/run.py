@@ -118,7 +118,7 @@ def _check_keys(source: SourceHome, agents: AgentList, config: Config) -> None:
     for agent in agents.all:
         table = config.agents.get(agent.name)
         provider = config.providers.get(table.model.partition("/")[0].lower()) if table and table.model else None
-        if provider and provider.key_names and not provider.api_key:
+        if provider and provider.needs_key and not provider.api_key:
             advice = Notice("Run: yabby secrets set {key}", key=provider.key_names[0])
             source.report.skip(
                 Notice("An API key for {name}", name=provider.name), Notice("OpenClaw's home has none"), advice

@@ -13,21 +13,28 @@ from yabby.core.skill_file import RUNS_A_SKILL, parse_invocation
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
-TOOLS = ("read", "write", "exec")
+TOOLS = ("read", "write", "exec", "remind", "remember", "memory_search", "web_search", "web_fetch")
 _NEED_MORE_TOOLS = ("built-in skills", "tools of your own", "secrets", "chat apps")
 _MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
 
 
 @cache
-def _instructions() -> Section:
-    text = (files(__package__) / "prompt.md").read_text("utf-8").strip()
+def _instructions(tools: frozenset[str]) -> Section:
+    """Return the prompt, without the lines and the examples of the tools that this agent does not have."""
+    rules, *examples = (files(__package__) / "prompt.md").read_text("utf-8").strip().split("\n\n")
+
+    def is_usable(text: str) -> bool:
+        return set(re.findall(r'"tool": "(\w+)"', text)) <= {*tools, grammar.REPLY}
+
+    text = "\n".join([*filter(is_usable, rules.splitlines()), "", *filter(is_usable, examples)])
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
 
 
 def shorten(request: Request, tokens: int) -> Request:
-    """Keep three tools with their required arguments, the files that the owner filled in, and the turns that fit."""
-    system = (_instructions(), *(x for x in request.files if x.kind != "template" and x.name not in _NEED_MORE_TOOLS))
+    """Keep a few tools with their required arguments, the files that the owner filled in, and the turns that fit."""
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
+    filled_in = (each for each in request.files if each.kind != "template" and each.name not in _NEED_MORE_TOOLS)
+    system = (_instructions(frozenset(each.name for each in tools)), *filled_in)
     summary = tuple(filter(is_summary, request.messages[:1]))  # it holds lasting instructions, so it always stays
     short = replace(request, system=system, tools=tools, messages=summary)
     turns: list[list[Message]] = []

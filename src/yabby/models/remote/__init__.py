@@ -9,7 +9,7 @@ from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.values import Fault
-from yabby.models.providers import Provider
+from yabby.models.providers import AUTO, Provider
 
 if TYPE_CHECKING:
     from yabby.models.remote.client import ModelClient
@@ -22,7 +22,7 @@ class RemoteModel:
 
     def __init__(self, provider: Provider, name: str) -> None:
         self.context_window = provider.context_window
-        """The window in tokens. It shrinks if the server turns out to have a smaller one."""
+        """The window in tokens. It changes once the server has said what it really is."""
         self._provider, self._name = provider, name
         self._client: ModelClient | None = None
         self._starting = asyncio.Lock()
@@ -31,12 +31,8 @@ class RemoteModel:
         return request
 
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
-        provider = self._provider
-        if provider.key_names and not provider.api_key:
-            raise ModelError(
-                Fault.REJECTED,
-                Notice("it has no key. Add {key}=... to .env in yabby's home.", key=provider.key_names[0]),
-            )
+        if lack := self._provider.what_it_lacks:
+            raise ModelError(Fault.REJECTED, lack)
         client = await self.prepare()
         try:
             return await client.complete(request, listener)
@@ -45,16 +41,25 @@ class RemoteModel:
 
     async def prepare(self) -> "ModelClient":
         async with self._starting:
-            if self._client is None:  # in a thread, so that a stop need not wait for the imports
-                self._client = await asyncio.to_thread(self._connect)
+            served_as = await self._loaded_model() if self._name == self._provider.default_model == AUTO else self._name
+            if self._client is None or self._client.served_as != served_as:
+                await self.close()
+                # In a thread, so that a stop need not wait for the imports.
+                self._client = await asyncio.to_thread(self._connect, served_as)
         return self._client
 
-    def _connect(self) -> "ModelClient":
+    async def _loaded_model(self) -> str:
+        """Return the model that the server has now. If it does not say, the request itself will show why."""
+        from yabby.models.remote.listing import list_models
+
+        return next(iter(await list_models(self._provider)), self._client.served_as if self._client else AUTO)
+
+    def _connect(self, served_as: str) -> "ModelClient":
         with _importing, paused_gc():
             from yabby.models.remote.client import ModelClient
 
             try:
-                return ModelClient(self._provider, self._name)
+                return ModelClient(self._provider.for_model(served_as), self._name, served_as)
             except Exception as error:  # a name or a proxy setting that the SDK does not take
                 raise ModelError(Fault.REJECTED, Notice.of(error)) from error
 

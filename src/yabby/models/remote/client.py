@@ -16,11 +16,14 @@ from pydantic_ai.usage import RequestUsage
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
-from yabby.core.values import Fault, Usage
+from yabby.core.text import estimate_tokens
+from yabby.core.values import Fault, Usage, Words
 from yabby.models import hosting
 from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
+from yabby.models.remote.served_model import ServedModelCache
+from yabby.models.reply_text import ModelHabits, ReplyText
 from yabby.net.http_clients import service_client
 
 _TIMEOUT = httpx2.Timeout(3600, connect=15)  # the monitor ends a silence: httpx counts keep-alives as data
@@ -33,28 +36,35 @@ warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # m
 
 
 class ModelClient:
-    def __init__(self, provider: Provider, name: str) -> None:
-        self._provider, self._reference = provider, f"{provider.name}/{name}"
+    def __init__(self, provider: Provider, name: str, served_as: str) -> None:
+        """`name` is the model's name in the settings, and `served_as` its name at the server."""
+        self._provider, self._reference, self.served_as = provider, f"{provider.name}/{name}", served_as
         self._http = service_client(provider.base_url, timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
-        self._model = wire_formats.build(provider, name, self._http)
-        self._prices = Prices(provider, name)
-        self._window = ollama.OllamaWindow(provider, name, self._http) if ollama.serves(provider) else None
+        self._model = wire_formats.build(provider, served_as, self._http)
+        self._prices = Prices(provider, served_as)
+        self._window = ollama.OllamaWindow(provider, served_as, self._http) if ollama.serves(provider) else None
+        self._served = ServedModelCache(provider, served_as, self._prices.on_own_server)
+        self._habits = ModelHabits()
 
     @property
     def context_window(self) -> int:
-        return self._window.tokens if self._window else self._provider.context_window
+        return (self._window or self._served).tokens
 
     async def close(self) -> None:
         await self._http.aclose()
 
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
-        counter = _UsageCounter(request, self._prices, listener)
+        counter, text = _UsageCounter(request, self._prices, listener), ReplyText(request, self._habits, listener.text)
         try:
-            response = await self._stream(request, counter)
+            response = await self._stream(request, counter, text)
         except ModelError:
             raise
         except Exception as error:  # a server can send anything, and each SDK has its own ways to choke on it
-            raise faults.explain(error, self._provider, request) from error
+            if (refused := faults.refused_generation(error)) is None:
+                raise faults.explain(error, self._provider, request) from error
+            # As a call, it gets the model yabby's own error, which says how to put it right.
+            parts = text.finish((Words(text=refused),), is_cut=False)
+            return Reply(parts, counter.so_far(estimate_tokens(refused)))
         parts, details = messages.parts_of(response), response.provider_details or {}
         reasons = (response.finish_reason, details.get("finish_reason"))
         is_declined = any(each in _DECLINED for each in reasons)
@@ -69,7 +79,8 @@ class ModelClient:
             raise ModelError(Fault.DECLINED, cause, usage=usage)
         if self._window and response.usage.input_tokens:
             await self._window.require_whole(request, usage, listener, lambda other: self._count(other, listener))
-        return Reply(parts, usage, cut=any(each in _CUT for each in reasons))
+        is_cut = any(each in _CUT for each in reasons)
+        return Reply(text.finish(parts, is_cut), usage, cut=is_cut)
 
     def _send(
         self, request: Request, **settings: Unpack[ModelSettings]
@@ -100,20 +111,22 @@ class ModelClient:
         except Exception as error:
             raise faults.explain(error, self._provider, request) from error
 
-    async def _stream(self, request: Request, counter: "_UsageCounter") -> wire.ModelResponse:
+    async def _stream(self, request: Request, counter: "_UsageCounter", reply: ReplyText) -> wire.ModelResponse:
         monitor = counter.monitor
         monitor.on_request(counter.so_far, hosting.pace(request, self._prices.on_own_server))
         if self._window:
             await self._window.require_fit(request, monitor)
+        else:
+            request = await self._served.fitted(request)
         async with self._send(request) as stream:
             counter.stream, has_text = stream, False
             async for event in stream:
                 match event:
                     case wire.PartStartEvent(part=wire.TextPart(content=text)):
-                        monitor.text(f"\n\n{text}" if has_text else text)
+                        reply.feed(f"\n\n{text}" if has_text else text)
                         has_text = True
                     case wire.PartDeltaEvent(delta=wire.TextPartDelta(content_delta=text)):
-                        monitor.text(text)
+                        reply.feed(text)
                     case wire.PartStartEvent(part=wire.ToolCallPart()):
                         monitor.allow_silence(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
                 monitor.on_output(_output_in(event))

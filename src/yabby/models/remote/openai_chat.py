@@ -1,20 +1,21 @@
 """Builds a Chat Completions model, and repairs the malformed streams that compatible servers send."""
 
 import json
-from collections.abc import AsyncIterable, AsyncIterator, Collection
+from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import httpx2
 from openai.types.chat import ChatCompletionChunk
 from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
+from pydantic_ai.profiles import merge_profile
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from yabby.models.providers import Provider
+from yabby.models.providers import ChatDialect, Provider
 from yabby.models.remote.messages import BLANK_REASONING
 
 T = TypeVar("T")
@@ -23,16 +24,43 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 def build(provider: Provider, name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model:
-    # Without its closing chunk, a stream that broke off would pass for a whole reply.
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    if provider.reasons_by_default:
-        profile["thinking_enabled_by_default"] = profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
-    url = url.removesuffix(provider.url_suffix) + provider.url_suffix
+    dialect, url = provider.dialect, url.removesuffix(provider.url_suffix) + provider.url_suffix
     connect = partial(OpenAICompatibleProvider, provider.name)
-    if provider.provider_class:
-        connect = resolve_name(f"pydantic_ai.providers.{provider.provider_class}")
-    model_class = _with_mixin(_ChatModel, resolve_name(f"pydantic_ai.models.{provider.model_class}"))
-    return model_class(name, provider=connect(base_url=url, api_key=key, http_client=http), profile=profile)
+    if dialect.provider_class:
+        connect = resolve_name(f"pydantic_ai.providers.{dialect.provider_class}")
+    profile = merge_profile(
+        resolve_name(f"pydantic_ai.{dialect.profile}")(name) if dialect.profile else None,
+        cast(OpenAIModelProfile, dialect.overrides),
+        # Without its closing chunk, a stream that broke off would pass for a whole reply.
+        OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True),
+    )
+    model_class = _with_mixin(_ChatModel, resolve_name(f"pydantic_ai.models.{dialect.model_class}"))
+    model = model_class(name, provider=connect(base_url=url, api_key=key, http_client=http), profile=profile)
+    if not (dialect.takes_stream_options and dialect.takes_user_after_tool):
+        _adapt_requests(model.client.chat.completions, dialect)
+    return model
+
+
+def _adapt_requests(completions: Any, dialect: ChatDialect) -> None:
+    create = completions.create
+
+    def adapted(*, extra_body: dict[str, Any], **arguments: Any) -> Any:
+        if not dialect.takes_stream_options:
+            arguments.pop("stream_options", None)
+        if not dialect.takes_user_after_tool:
+            extra_body["messages"] = tuple(_with_replies_after_results(extra_body["messages"]))
+        return create(**arguments, extra_body=extra_body)
+
+    completions.create = adapted
+
+
+def _with_replies_after_results(messages: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    before = ""
+    for message in messages:
+        if (before, message["role"]) == ("tool", "user"):
+            yield {"role": "assistant", "content": "OK"}
+        yield message
+        before = message["role"]
 
 
 def _with_mixin(mixin: type[T], base: type) -> type[T]:
@@ -79,6 +107,8 @@ class _DeltaRepair:
     def apply(self, delta: ChoiceDelta, finish_reason: str | None) -> None:
         for piece in delta.tool_calls or []:
             self._assign_index(piece)
+        if isinstance(delta.content, list):
+            _separate_reasoning(delta)
         if isinstance(delta.content, str):
             self._text.append(delta.content)
         if finish_reason == "stop" and not self._calls:
@@ -113,6 +143,15 @@ class _DeltaRepair:
         else:
             call.name += name
         call.arguments.append(arguments if isinstance(arguments, str) else "")
+
+
+def _separate_reasoning(delta: Any) -> None:
+    """Move reasoning out of a list of content parts, which is where Mistral has it."""
+    parts = [each for each in delta.content if isinstance(each, dict)]
+    thoughts = [x for each in parts if each.get("type") == "thinking" for x in each.get("thinking") or []]
+    delta.content = "".join(each.get("text") or "" for each in parts if each.get("type") == "text")
+    if thought := "".join(each.get("text", "") if isinstance(each, dict) else each for each in thoughts):
+        delta.reasoning_content = thought
 
 
 class _Call:

@@ -62,6 +62,10 @@ def _model(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
             # Nothing is stored at the provider, so reasoning can only go back encrypted. Models that have none refuse.
             profile = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=not re.match("gpt-[34]", name))
             profile["openai_supports_phase"] = True
+            if provider.sign_in_file:
+                from yabby.models.remote.chatgpt import signed_in_provider
+
+                return OpenAIResponsesModel(name, provider=signed_in_provider(provider, http), profile=profile)
             return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key, http_client=http), profile=profile)
         case "openai-chat":
             from yabby.models.remote import openai_chat

@@ -96,7 +96,8 @@ class HostedTranscriber:
             parts = await hosted.generate([{"text": _TASK}, inline(kind[1], data)], {})
             text = "".join(each.get("text", "") for each in parts)
         else:
-            fields = {"model": hosted.model, "response_format": "json"} | ({"language": language} if language else {})
+            hint = "languages[]" if hosted.model.startswith("gpt-transcribe") else "language"
+            fields = {"model": hosted.model, "response_format": "json"} | ({hint: language} if language else {})
             sent = {"file": (f"sound.{kind[0]}", data, kind[1])}
             answer = await hosted.post("/audio/transcriptions", data=fields, files=sent)
             with hosted.parsing_answer():

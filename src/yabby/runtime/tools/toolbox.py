@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from yabby.core.text import compact_json, fix_surrogates, one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Call, Effect, Label, Recovery, ToolSpec
+from yabby.runtime.tools.argument_types import with_schema_types
 from yabby.runtime.tools.extensions import Extensions
 
 CALL_TOOL = ToolSpec(
@@ -37,7 +38,8 @@ class Toolbox:
 
     def specs(self) -> tuple[ToolSpec, ...]:
         """Return the tools that every request lists. Adding an unlisted tool changes neither them nor the cache."""
-        return (*(_spec(tool) for tool in self.tools.values() if tool.listed), CALL_TOOL)
+        listed = (tool for tool in self.tools.values() if tool.listed and not self.is_displaced(tool.name))
+        return (*map(_spec, listed), CALL_TOOL)
 
     async def load(self, name: str, arguments: str) -> Tool:
         """Parse a call as `parse` does, after loading its tool from the extensions if it is not built in."""
@@ -57,7 +59,7 @@ class Toolbox:
             near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, self.tools, 1))
             raise ToolError(f"There is no tool {one_line(name, 70)!r}.{near} find_tools shows more.", Label.OWNER)
         try:
-            return tool.model_validate(given)
+            return tool.model_validate(with_schema_types(given, _spec(tool).parameters))
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
             schema = compact_json(_spec(tool).parameters)
@@ -136,6 +138,7 @@ def _parse_object(arguments: str) -> dict[str, Any]:
     """Parse the arguments. Broken JSON is never repaired, since arguments cut short could write half a file."""
     try:
         given = json.loads(arguments.strip() or "{}", strict=False)
+        given = json.loads(given, strict=False) if isinstance(given, str) and given.startswith("{") else given
         given = json.loads(fix_surrogates(json.dumps(given, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError) as error:
         problem = f"the arguments are not valid JSON, and may have been cut off ({error})"
