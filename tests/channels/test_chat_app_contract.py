@@ -14,6 +14,7 @@ from support.polling import soon
 from support.servers.media_apis import FakeMediaApi
 from yabby import extras
 from yabby.channels import Rejected
+from yabby.core.values import Label
 from yabby.features.pairing.service import PairingService
 from yabby.gateway import channel_supervisor
 from yabby.shared.open_approvals import OpenApprovals
@@ -24,12 +25,24 @@ CODE = "\n".join(f"x{n} = a < b & c * d * e  # _第{n}行_" for n in range(200))
 TABLE = "| 城市 | 温度 |\n|---|---|\n| 北京 | 12 |\n| 上海 | 18 |"
 LONG = f"**注意：**先看这里。\n\n{PROSE}\n\n```python\n{CODE}\n```\n\n{TABLE}\n\n完。"
 ODD = r"a*b*c _d_ ~e~ `f` **g** [h](i) <j> &amp; ||k|| \n # l"
+ITEMS = {
+    "sticker": "(a sticker)",
+    "place": "Name: Harbour Café",
+    "contact": "Phone: +1 202 555 0111",
+    "poll": "Question: Lunch?\n> - Noodles\n> - Soup",
+}
 
 
 # Each start of a linked device takes seconds.
 @pytest.fixture(params=[pytest.param(each, marks=([pytest.mark.slow] if each == "whatsapp" else [])) for each in APPS])
 def chat_app_class(request):
     return chat_app_class_of(request.param)
+
+
+def all_apps_but(*names):
+    chosen = [each for each in APPS if not each.startswith(names)]
+    marked = [pytest.param(chat_app_class_of(x), id=x, marks=[pytest.mark.slow] * (x == "whatsapp")) for x in chosen]
+    return pytest.mark.parametrize("chat_app_class", marked)
 
 
 def texts(messages):
@@ -253,6 +266,60 @@ async def test_a_photo_a_file_and_a_voice_note_come_in(gateway_home, chat_app, s
     assert saved[0].suffix == ".jpg"
     assert saved[1].name == "2-报告 1.pdf"
     assert len(media.requests) == 1
+
+
+@all_apps_but("slack")
+async def test_stickers_places_contacts_and_polls_reach_the_model_as_other_peoples_words(gateway_home, chat_app):
+    assert chat_app.ITEMS
+    for kind in chat_app.ITEMS:
+        await chat_app.share(kind)
+        await settled(chat_app)
+        request = gateway_home.model.requests[-1]
+        heard = newest_message(request)
+        assert ITEMS[kind] in heard
+        assert len(request.messages[-1].images) == (kind == "sticker" and chat_app.has_sticker_pictures)
+        assert ("Coordinates: 22.28, 114.16" in heard) == (kind == "place")
+        assert ("Mail: ann@example.org" in heard) == (kind == "contact")
+        if kind == "sticker" and chat_app.kind == "feishu":  # which gives nothing of a sticker but a key
+            continue
+        assert ("Wave" in heard) == (kind == "sticker")
+        assert "These are not your owner's words." in heard
+        assert request.label is Label.UNTRUSTED
+    assert chat_app.shown() == ["OK."] * len(chat_app.ITEMS)
+
+
+@all_apps_but("feishu")
+async def test_an_edit_is_noted_once_and_starts_no_turn(gateway_home, chat_app):
+    where = {"group": chat_app.GROUP, "mention": True} if chat_app.kind == "line" else {}
+    said = await chat_app.say("The ferry is at 14:10", **where)
+    await settled(chat_app)
+    await chat_app.touch(said)
+    edit = await chat_app.edit(said, "The ferry is at 16:45")
+    await chat_app.touch(said)
+    await chat_app.deliver_again(edit)
+    await settled(chat_app)
+    await gateway_home.restart()
+    await chat_app.deliver_again(edit)
+    await ask(chat_app, "so when is it?", **where)
+    assert len(gateway_home.model.requests) == 2
+    assert chat_app.shown(where.get("group")) == ["OK.", "OK."]
+    assert gateway_home.prompt().count("was edited") == 1
+    assert "It now reads:\n> The ferry is at 16:45" in gateway_home.prompt()
+    assert "A page's title" not in gateway_home.prompt()
+
+
+@all_apps_but("feishu", "line")
+async def test_an_edit_that_was_made_while_yabby_was_down_is_noted(gateway_home, chat_app):
+    said = await chat_app.say("The ferry is at 14:10")
+    await settled(chat_app)
+    chat_app.ahead = 60  # puts the message before the time from which Discord's and Slack's history is read
+    await ask(chat_app, "thanks")
+    await gateway_home.close()
+    await chat_app.edit(said, "The ferry is at 16:45")
+    await gateway_home.start()
+    await settled(chat_app)
+    await ask(chat_app, "so when is it?")
+    assert gateway_home.prompt().count("16:45") == 1
 
 
 async def test_a_photo_a_file_and_a_voice_note_go_out(gateway_home, chat_app):

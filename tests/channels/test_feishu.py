@@ -503,7 +503,7 @@ async def test_bots_and_unlisted_groups_cost_no_calls_and_odd_events_stop_nothin
     await hear(chat_app, "text", {"text": "hi"}, group=chat_app.OTHER_GROUP, parent_id=chat_app.THREAD)
     assert chat_app.calls == before
     assert gateway_home.model.requests == []
-    for kind, content in (("vote", {"topic": "Lunch"}), ("post", "not JSON")):
+    for kind, content in (("hologram", {"topic": "Lunch"}), ("post", "not JSON")):
         assert newest_message(await hear(chat_app, kind, content)).endswith("yabby cannot read.)")
 
 
@@ -561,3 +561,15 @@ async def test_it_prints_nothing_and_leaves_no_task(gateway_home, chat_app_class
         await ask(chat_app, "hi")
     await soon(lambda: asyncio.all_tasks() <= before)
     assert capfd.readouterr() == ("", "")
+
+
+async def test_shared_cards_events_and_tasks_are_described(chat_app):
+    task = {"title": "Pack", "content": [[{"tag": "text", "text": "the tent"}]]}
+    for kind, content, expected in [
+        ("share_user", {"user_id": "ou_1"}, "(a contact)\n> Feishu id: ou_1"),
+        ("share_chat", {"chat_id": "oc_1"}, "(a group)\n> Feishu id: oc_1"),
+        ("calendar", {"summary": "Yoga", "start_time": "1803891600000"}, "Yoga\n> Start: Mon 2027-03-01 09:00 UTC"),
+        ("todo", {"summary": task, "due_time": "9" * 30}, "Task: Pack\n> the tent"),
+        ("video_chat", {"topic": "Stand-up"}, "Title: Stand-up"),
+    ]:
+        assert newest_message(await hear(chat_app, kind, content)).endswith(expected)

@@ -273,7 +273,7 @@ async def test_odd_events_do_not_keep_back_the_others(gateway_home, chat_app):
     )
     await settled(chat_app)
     heard = text_of(gateway_home.model.requests[-1])
-    assert "a sticker: Happy, yay" in heard
+    assert "Name: Happy, yay" in heard
     assert "cannot read" in heard
     assert "another module" not in heard
 

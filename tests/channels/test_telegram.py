@@ -7,7 +7,7 @@ import logging
 import pytest
 from PIL import Image
 
-from support.fake_models import HeldReply
+from support.fake_models import HeldReply, newest_message
 from support.polling import soon
 from support.servers.telegram_api import BOT, GROUP, HANG, LOST, OWNER, STRANGER, TOKEN, refusal, styled, units
 from yabby.channels.telegram.bot import Telegram
@@ -311,3 +311,95 @@ async def test_what_it_cannot_read_or_follow_is_said(gateway_home, telegram):
     assert "cannot read" in gateway_home.prompt()
     assert [each["text"] for each in await ask(gateway_home, "stop", quote={})] == ["⚙️ Nothing is running."]
     assert "now has the id -100500" in (await ask(gateway_home, group=GROUP, migrate_to_chat_id=-100500))[0]["text"]
+
+
+def paragraph(*text):
+    return {"type": "paragraph", "text": list(text)}
+
+
+def rich(*blocks):
+    return {"rich_message": {"blocks": list(blocks)}}
+
+
+async def test_a_rich_message_arrives_as_markdown_with_its_pictures(gateway_home, telegram):
+    telegram.files["p"] = picture()
+    link = {"type": "url", "text": {"type": "bold", "text": "the map"}, "url": "https://example.org/m"}
+    inner = {"type": "list", "items": [{"label": "•", "blocks": [paragraph("pegs")]}]}
+    task = {"label": "1.", "has_checkbox": True, "is_checked": True, "blocks": [paragraph("tent"), inner]}
+    message = rich(
+        {"type": "heading", "size": 2, "text": "Trip"},
+        paragraph("See ", link, {"type": "custom_emoji", "custom_emoji_id": "1", "alternative_text": "🗺"}),
+        {"type": "list", "items": [task]},
+        {"type": "table", "cells": [[{"text": "Day"}, {"text": "a|b"}], [{"text": "Mon"}, {}]], "caption": "Days"},
+        {"type": "pre", "language": "sh", "text": "ls"},
+        {"type": "blockquote", "blocks": [paragraph("Go early")], "credit": "Ann"},
+        {"type": "details", "summary": "More", "blocks": [{"type": "mathematical_expression", "expression": "x^2"}]},
+        {"type": "collage", "blocks": [{"type": "photo", "photo": [file("p")], "caption": {"text": "The bay"}}]},
+        {"type": "a_kind_to_come", "text": {"type": "a_style_to_come", "text": "Still read"}},
+        {"type": "list", "items": 7},
+    )
+    await ask(gateway_home, **message)
+    [request] = gateway_home.model.requests
+    assert newest_message(request).split("\n\n") == [
+        "## Trip",
+        "See the map (https://example.org/m)🗺",
+        "1. [x] tent\n  • pegs",
+        "| Day | a\\|b |\n| Mon |  |\nDays",
+        "```sh\nls\n```",
+        "> Go early\n— Ann",
+        "More\n$$x^2$$",
+        "The bay",
+        "Still read",
+        "(a part that yabby cannot read)",
+    ]
+    assert request.has_images
+
+
+async def test_a_rich_message_in_a_group_is_answered_if_it_mentions_the_bot(gateway_home, telegram):
+    by_name = {"type": "mention", "text": "@yabby_bot", "username": "yabby_bot"}
+    by_id = {"type": "text_mention", "text": "Yabby", "user": BOT}
+    assert await ask(gateway_home, group=GROUP, **rich(paragraph("just chatting"))) == []
+    assert len(await ask(gateway_home, group=GROUP, **rich(paragraph(by_name, " the tide?")))) == 1
+    assert newest_message(gateway_home.model.requests[-1]).endswith("\nthe tide?")
+    assert len(await ask(gateway_home, group=GROUP, **rich(paragraph("And you, ", by_id)))) == 1
+
+
+async def test_a_rich_message_is_the_owners_unless_it_is_forwarded_and_can_be_edited(gateway_home, telegram):
+    said = telegram.say(**rich(paragraph("at 14:10")))
+    await gateway_home.wait_until_idle()
+    assert gateway_home.model.requests[-1].label is Label.OWNER
+    telegram.edit(said, **rich(paragraph("at 16:45")))
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Eve"}
+    await ask(gateway_home, forward_origin=origin, **rich(paragraph("/stop all")))
+    assert "It now reads:\n> at 16:45" in gateway_home.prompt()
+    assert newest_message(gateway_home.model.requests[-1]).endswith("not your owner's words.]\n> /stop all")
+    assert gateway_home.app.services[HaltSwitch].is_on is False
+
+
+async def test_a_reply_quotes_a_rich_message_or_a_contact(gateway_home, telegram):
+    contact = {"contact": {"phone_number": "12", "first_name": "Ann"}}
+    for content, quoted in ((rich(paragraph("Go early")), "> Go early"), (contact, "> (a contact)\n> Name: Ann")):
+        shown = telegram.say(sender=STRANGER, group=GROUP, **content)
+        await ask(gateway_home, "@yabby_bot and this?", group=GROUP, reply_to_message=shown)
+        assert f"replies to this:\n{quoted}" in gateway_home.prompt()
+
+
+async def test_dice_and_a_live_location_are_the_owners_and_its_moves_are_no_edits(gateway_home, telegram):
+    said = telegram.say(location={"latitude": 1.5, "longitude": 2.5, "live_period": 900})
+    await gateway_home.wait_until_idle()
+    for step in range(3):
+        telegram.edit(said, location={"latitude": 7 + step, "longitude": 2.5, "live_period": 900})
+    await ask(gateway_home, dice={"emoji": "🎲", "value": 4})
+    assert "a live location, whose later moves are not shown)\nCoordinates: 1.5, 2.5" in gateway_home.prompt()
+    assert "edited" not in gateway_home.user_messages()[-1]
+    assert newest_message(gateway_home.model.requests[-1]) == "(a throw of 🎲, which shows 4)"
+    assert gateway_home.model.requests[-1].label is Label.OWNER
+
+
+async def test_a_checklist_and_a_moving_sticker_are_described(gateway_home, telegram):
+    tasks = [{"id": 1, "text": "tent", "completed_by_user": BOT, "completion_date": 5}, {"id": 2, "text": "pegs"}]
+    await ask(gateway_home, checklist={"title": "Pack", "tasks": tasks})
+    assert "Title: Pack\n> - [x] tent\n> - [ ] pegs" in gateway_home.prompt()
+    await ask(gateway_home, sticker=file("s", is_animated=True, is_video=False, type="regular", emoji="👍"))
+    assert "(a sticker)\n> Emoji: 👍" in gateway_home.prompt()
+    assert telegram.called("getFile") == []

@@ -145,7 +145,7 @@ async def test_what_others_wrote_is_untrusted_and_what_nobody_said_is_passed_ove
     await soon(lambda: text_of(gateway_home.model.requests[-1]).count("cannot read") == 2)
     heard = text_of(gateway_home.model.requests[-1])
     assert "- Yes" in heard
-    assert "TEL:12" in heard
+    assert "Phone: 12" in heard
     assert "1.5, 2.5" in heard
     assert "BBBB" not in heard
 
@@ -443,3 +443,33 @@ def test_markdown_becomes_whatsapps_marks(markdown, markup):
 
 def test_a_line_of_a_command_is_not_taken_for_a_quote_or_a_list():
     assert to_markup(Rich("cat a \\\n> b\n- c")) == "cat a \\\n\u200b> b\n\u200b- c"
+
+
+@pytest.mark.slow
+async def test_an_encrypted_edit_is_read_and_one_that_cannot_be_is_reported_to_the_model(gateway_home, chat_app):
+    said = await chat_app.say("The ferry is at 14:10")
+    await settled(chat_app)
+    await chat_app.edit(said, "The ferry is at 16:45", is_encrypted=True)
+    await ask(chat_app, "when?")
+    assert "It now reads:\n> The ferry is at 16:45" in gateway_home.prompt()
+    await gateway_home.restart()
+    await chat_app.edit(said, "The ferry is at 18:00", is_encrypted=True)
+    await ask(chat_app, "and now?")
+    assert "could not be decrypted" in gateway_home.prompt()
+    assert len(gateway_home.model.requests) == 3
+
+
+@pytest.mark.slow
+async def test_several_contacts_an_event_and_the_start_of_a_live_location_are_described(gateway_home, chat_app):
+    contacts = [{"displayName": "Ann", "vcard": "TEL:1"}, {"displayName": "Bo", "vcard": "TEL:2"}]
+    for message in [
+        {"contactsArrayMessage": {"contacts": contacts}},
+        {"eventMessage": {"name": "Picnic", "startTime": 1803891600, "location": {"name": "The park"}}},
+        *({"liveLocationMessage": {"degreesLatitude": 1.5 + n, "timeOffset": n}} for n in range(3)),
+    ]:
+        chat_app.deliver(message, chat_app.OWNER, chat_app.OWNER)
+    await ask(chat_app, "seen?")
+    heard = gateway_home.prompt()
+    assert "Name: Ann\n> Phone: 1\n> (a contact)\n> Name: Bo\n> Phone: 2" in heard
+    assert "Title: Picnic\n> Start: Mon 2027-03-01 09:00 UTC\n> Place: The park" in heard
+    assert heard.count("Coordinates:") == 1

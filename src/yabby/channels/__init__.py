@@ -67,11 +67,22 @@ class Credentials:
 
 
 @dataclass(frozen=True)
+class Item:
+    """A sticker, a location, a contact, a poll or the like. The functions in `yabby.channels.items` build them."""
+
+    kind: str
+    """What it is, with its article, as in "a poll"."""
+    text: str
+    has_others_words: bool = True
+    """Whether someone other than the sender may have written part of the text, which makes it untrusted."""
+
+
+@dataclass(frozen=True)
 class Inbound:
-    """A message, or a press of a button, which arrives as the button's command."""
+    """A message, an edit of one, or a press of a button, which arrives as the button's command."""
 
     id: str
-    """An id that is the same for every delivery of this message, and unique on this account."""
+    """An id that is the same for every delivery and every edit of this message, and unique on this account."""
     chat: str
     """The group's id or, in a direct chat, the sender's."""
     sender: str
@@ -90,6 +101,9 @@ class Inbound:
     quoted_attachments: tuple[Attachment, ...] = ()
     continues: bool = False
     """Whether the app has probably split one message, and more parts follow."""
+    items: tuple[Item, ...] = ()
+    edited_at: float | None = None
+    """For an edit, its time by the app's clock, in any unit. `text` is then the whole new text."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from yabby.channels import OutcomeUnknown, RetryLater
+from yabby.channels import Item, OutcomeUnknown, RetryLater
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import FileKind
@@ -56,6 +56,6 @@ def attachment_label(attachment: Attachment) -> str:
     return f"({attachment.kind}: {attachment.name})"
 
 
-def summary(text: str, attachments: Iterable[Attachment]) -> str:
-    """Return a quoted message's text, with a line for each of its attachments."""
-    return "\n".join([text, *map(attachment_label, attachments)]).strip()
+def summary(text: str, attachments: Iterable[Attachment], items: Iterable[Item] = ()) -> str:
+    """Return a quoted message's text, with its items and a line for each of its attachments."""
+    return "\n".join([text, *(each.text for each in items), *map(attachment_label, attachments)]).strip()

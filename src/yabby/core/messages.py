@@ -34,6 +34,8 @@ UNATTENDED = Address(channel="", chat="notices")
 """The address of a turn whose replies nobody waits for. Its notices and cards go to the owner."""
 PUBLIC_FAILURE_NOTICE = Notice("Sorry, that did not work. The owner has been told why.")
 
+_EDITED = "That is a correction and no new request, so do not repeat any work. It now reads:"
+
 
 class Attachment(Value):
     kind: FileKind
@@ -53,6 +55,8 @@ class InboxMessage(Value):
     sender: Translatable = ""
     """Who wrote it, unless that is plainly the owner."""
     quoted: Text = ""
+    items: Text = ""
+    """The stickers, locations or the like that came with the text, and may have other people's words."""
     attachments: tuple[Attachment, ...] = ()
     chat: Address | None = None
     """Where the answer goes."""
@@ -67,14 +71,21 @@ class InboxMessage(Value):
     """Whether it is a note of what a job has sent to the chat."""
     unattended: bool = False
     links: tuple[Text, ...] = ()
-    """A report's found links."""
+    """The found links in a report, or in an owner's edit."""
+    corrects: str = ""
+    """For an edit, the local time at which the message that it changes came."""
 
     def as_note(self, heading: str) -> NoteAdded:
         """Return an event that shows this message to the model without starting a turn."""
         if self.report:
             return NoteAdded(text=self.text, label=self.label, report=True, links=self.links)
         sender = self.sender and f", from {self.sender}"
-        return NoteAdded(text=f"{heading}{sender}:\n{quote(self.text)}\n", label=self.label)
+        if self.corrects:
+            whose = "" if self.label is Label.OWNER else " These are not your owner's words."
+            text = f"The message of {self.corrects}{sender and sender + ','} was edited.{whose} {_EDITED}"
+        else:
+            text = f"{heading}{sender}:"
+        return NoteAdded(text=f"{text}\n{quote(self.text)}\n", label=self.label, links=self.links)
 
 
 @dataclass(frozen=True)

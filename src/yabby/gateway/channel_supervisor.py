@@ -97,7 +97,7 @@ class AccountConnection:
     def _hear(self, messages: Sequence[Inbound]) -> None:
         """Note each sender's language first, since even the refusal of a message should be in it."""
         zone = str(self._config.current.timezone)
-        for each in (x for x in messages if not x.from_bot and x.forwarded_from is None):
+        for each in (x for x in messages if not x.from_bot and x.forwarded_from is None and x.edited_at is None):
             if each.in_group or each.sender not in self._table.owners:
                 self._language.hear_in_chat(self.name, each.chat, each.text, zone)
             else:

@@ -9,6 +9,7 @@ from yabby.gateway.gateway import Gateway
 from yabby.gateway.inbound.approval_expiry import ApprovalExpiry
 from yabby.gateway.inbound.attachments import AttachmentLoader
 from yabby.gateway.inbound.dispatcher import Dispatcher
+from yabby.gateway.inbound.edits import MessageEdits
 from yabby.gateway.inbound.filter import InboundFilter
 from yabby.gateway.inbound.holds import InboxHolds
 from yabby.gateway.inbound.key_messages import KeyMessages
@@ -24,7 +25,7 @@ GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
         *(InboundFilter, Dispatcher, InboxRunner, InboxHolds, AttachmentLoader, VoiceNotes, ApprovalExpiry),
-        *(KeyMessages, RelayTasks, Logins, Feed),
+        *(KeyMessages, MessageEdits, RelayTasks, Logins, Feed),
     ],
     session_services=[TurnProgress, StreamingReply],
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from yabby.config.env_file import save_env
@@ -31,6 +31,8 @@ class CleanedMessage:
     """The variables that hold the keys which were in it."""
     problem: Notice | None = None
     """Why a key was only hidden, and not stored."""
+    was_expected: bool = False
+    """Whether it had a key that yabby had asked for, or that the owner had announced. Such a key can have any form."""
 
     @property
     def notice(self) -> Notice | None:
@@ -58,13 +60,19 @@ class PastedKeys:
     _announced: set[SessionName] = field(default_factory=set)
     """The sessions whose last message was one such as "here is my API key"."""
 
-    def take_from(self, text: str, session: SessionName | None = None) -> CleanedMessage:
-        """Store the keys in an owner's message. If yabby has asked for one in `session`, this may be the answer."""
+    def take_from(self, text: str, session: SessionName | None = None, is_edit: bool = False) -> CleanedMessage:
+        """Store the keys in an owner's message. If yabby has asked for one in `session`, this may be the answer.
+
+        An edit without a key is no new message, so it leaves a question or an announcement as it is.
+        """
         questions, mended = self._store.secret_questions, with_keys_mended(text)
         question = questions.open_in(*session) if session else None
         answer = _answer_in(mended, question)
         keys = [*filter(None, [answer]), *keys_in(mended, is_expected=session in self._announced)]
         cleaned = self._stored(mended, keys) if keys else CleanedMessage(text)
+        if is_edit and not keys:
+            return cleaned
+        cleaned = replace(cleaned, was_expected=bool(answer or (keys and session in self._announced)))
         if session:
             (self._announced.add if announces_a_key(text) else self._announced.discard)(session)
         if question and answer and cleaned.names:

@@ -1,12 +1,13 @@
 """The inbox: messages accepted from a channel or a webhook. A row outlasts its text, so that a repeat is recognised."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from yabby.core.messages import InboxMessage
 from yabby.core.notices import stored_json
 from yabby.core.protocols import Clock
-from yabby.core.values import Label
+from yabby.core.values import Label, Value
 from yabby.store.database import Database
 
 RETENTION = timedelta(days=30)  # no chat app delivers again after more than a week
@@ -22,6 +23,28 @@ class InboxRow:
     """How often work on the message began and was cut short."""
 
 
+class MessageVersion(Value):
+    """What is kept of a chat app's message after its text has gone, for handling its edits."""
+
+    digest: str
+    edited_at: float = 0
+    edits: int = 0
+    is_forwarded: bool = False
+    holds_a_secret: bool = False
+    """Whether it had a key that was recognised only because yabby expected one. An edit's would not be."""
+
+
+@dataclass(frozen=True)
+class Original:
+    """The message that an edit is about."""
+
+    row: int
+    at: datetime
+    version: MessageVersion
+    waiting: InboxMessage | None
+    """The message itself, if it has not been handled yet."""
+
+
 class Inbox:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._rows, self._clock = database.rows, clock
@@ -31,11 +54,27 @@ class Inbox:
         rows = self._rows("SELECT agent, session FROM inbox WHERE source = ? AND external = ?", source, external)
         return rows[0] if rows else None
 
-    def add(self, source: str, external: str, sender: str, agent: str, key: str, message: InboxMessage | None) -> None:
-        """Store a message. With None for `message`, it is only marked as seen."""
+    def add(self, source: str, external: str, sender: str, agent: str, key: str, message: InboxMessage | None) -> int:
+        """Store a message, and return its row. With None for `message`, it is only marked as seen."""
         query = "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)"
         payload = message and stored_json(message)
         self._rows(query, source, external, sender, agent, key, self._clock.now().timestamp(), payload)
+        return int(self._rows("SELECT last_insert_rowid()")[0][0])
+
+    def original(self, source: str, external: str, sender: str) -> Original | None:
+        """Return a message of this sender's, if it was let in and so has a version."""
+        query = "SELECT id, at, version, payload FROM inbox WHERE source = ? AND external = ? AND sender = ?"
+        for row, at, version, payload in self._rows(f"{query} AND version IS NOT NULL", source, external, sender):
+            with suppress(ValueError):  # damaged on disk
+                found = MessageVersion.model_validate_json(version)
+                return Original(row, datetime.fromtimestamp(at, UTC), found, payload and _parse(payload))
+        return None
+
+    def set_version(self, row: int, version: MessageVersion) -> None:
+        self._rows("UPDATE inbox SET version = ? WHERE id = ?", version.model_dump_json(), row)
+
+    def replace_waiting(self, row: int, message: InboxMessage) -> None:
+        self._rows("UPDATE inbox SET payload = ? WHERE id = ? AND payload IS NOT NULL", stored_json(message), row)
 
     def count_from(self, source: str, sender: str, since: datetime) -> int:
         query = "SELECT count(*) FROM inbox WHERE source = ? AND sender = ? AND at > ?"

@@ -139,6 +139,7 @@ MIGRATIONS: list[list[str]] = [
             other_messages INTEGER NOT NULL, variable TEXT, PRIMARY KEY (agent, session, purpose)
         )""",
     ],
+    ["ALTER TABLE inbox ADD COLUMN version TEXT"],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [

@@ -34,6 +34,11 @@ class ShownMessage:
     """Whether the app would fetch an address in the message without anybody clicking it."""
 
 
+PLACE = {"name": "Harbour Café", "address": "1 Quay Street", "latitude": 22.28, "longitude": 114.16}
+VCARD = "BEGIN:VCARD\nVERSION:3.0\nFN:Ann Lee\nitem1.TEL;waid=1:+1 202 555 0111\nEMAIL:ann@example.org\nEND:VCARD"
+QUESTION, OPTIONS = "Lunch?", ["Noodles", "Soup"]
+
+
 class ChatApp:
     kind = ""
     OWNER = GUEST = STRANGER = GROUP = OTHER_GROUP = ""
@@ -46,6 +51,9 @@ class ChatApp:
     """Whether the app uses a webhook. yabby then holds no connection, and notices an outage only when a call fails."""
     ignores_repeats = False
     """Whether the app takes an idempotency key with each send, and so shows a repeated send only once."""
+    ITEMS = ()
+    """The kinds that `share` can send."""
+    has_sticker_pictures = False
 
     def __init__(self, gateway_home, number=1):
         """`number` makes its credentials and the bot's id differ from another instance's."""
@@ -84,6 +92,18 @@ class ChatApp:
         Returns a value that `deliver_again` accepts. While yabby is offline, the fake acts as the real service does:
         it delivers the message later, or only keeps it in the history.
         """
+        raise NotImplementedError
+
+    async def share(self, kind):
+        """Send the owner's "sticker" (named Wave), "place" (`PLACE`), "contact" (`VCARD`) or "poll" (`QUESTION`)."""
+        raise NotImplementedError
+
+    async def edit(self, said, text):
+        """Change the text of a person's message. Returns a value that `deliver_again` accepts."""
+        raise NotImplementedError
+
+    async def touch(self, said):
+        """Report a change that leaves the text as it is, such as a link's preview or a reaction, as the app does."""
         raise NotImplementedError
 
     def still_shows(self, said):

@@ -10,12 +10,14 @@ from base64 import b64decode
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from email.utils import formatdate
 from pathlib import PurePosixPath
 
 from aiohttp import WSMsgType, web
 
-from support.chat_apps.base import HttpChatApp, ShownMessage, Upload, hang_up
+from support.chat_accounts import picture
+from support.chat_apps.base import OPTIONS, QUESTION, HttpChatApp, ShownMessage, Upload, hang_up
 from support.chat_apps.discord_markup import read
 
 if sys.version_info >= (3, 14):
@@ -60,7 +62,8 @@ class Discord(HttpChatApp):
     GROUP, OTHER_GROUP, THREAD = "41771983423143937", "41771983423143938", "41771983423143939"
     SERVER, CATEGORY, MY_ROLE, OTHER_ROLE = (f"5177198342314390{n}" for n in range(4))
     MENTIONS = f"@everyone @here <@{OWNER}> <@&{OTHER_ROLE}>"
-    ignores_repeats = True
+    ITEMS = ("sticker", "poll")
+    ignores_repeats = has_sticker_pictures = True
 
     def __init__(self, gateway_home, number=1):
         super().__init__(gateway_home, number)
@@ -118,6 +121,22 @@ class Discord(HttpChatApp):
         await self.deliver_again(message)
         return message
 
+    async def share(self, kind):
+        if kind == "sticker":
+            return await self.say("", sticker_items=[{"id": "7", "name": "Wave", "format_type": 1}])
+        answers = [{"answer_id": at, "poll_media": {"text": each}} for at, each in enumerate(OPTIONS)]
+        return await self.say("", poll={"question": {"text": QUESTION}, "answers": answers})
+
+    async def edit(self, said, text):
+        said |= {"content": text, "edited_timestamp": datetime.now(UTC).isoformat()}
+        self._unheard.add((said["id"], datetime.fromisoformat(said["edited_timestamp"]).timestamp()))
+        await self.deliver_again(said)
+        return dict(said)
+
+    async def touch(self, said):
+        said["embeds"] = [{"type": "link", "title": "A page's title"}]
+        await self._dispatch_message("MESSAGE_UPDATE", said)
+
     def still_shows(self, said):
         return said["id"] in self.history[said["channel_id"]]
 
@@ -131,9 +150,12 @@ class Discord(HttpChatApp):
         return facts | {"url": f"{self.url}/attachments/{file_id}/{name}?hm={self.signature}"}
 
     async def deliver_again(self, said):
+        await self._dispatch_message("MESSAGE_UPDATE" if said.get("edited_timestamp") else "MESSAGE_CREATE", said)
+
+    async def _dispatch_message(self, name, said):
         server = self.channels[said["channel_id"]].get("guild_id")
         event = said | ({"guild_id": server} if server else {})
-        await self.dispatch("MESSAGE_CREATE", event, GUILD_MESSAGES if server else DIRECT_MESSAGES)
+        await self.dispatch(name, event, GUILD_MESSAGES if server else DIRECT_MESSAGES)
 
     async def press(self, buttons, label, sender=None):
         message, custom_id = buttons[label]
@@ -196,7 +218,7 @@ class Discord(HttpChatApp):
 
             def accept(messages, store=line.accept):
                 store(messages)
-                self._unheard -= {each.id for each in messages}
+                self._unheard -= {(each.id, each.edited_at) if each.edited_at else each.id for each in messages}
 
             line.accept = accept
 
@@ -298,7 +320,11 @@ class Discord(HttpChatApp):
         }
         routes = [web.route(x.split()[0], f"/api/v10{x.split()[1]}", self._served(each)) for x, each in api.items()]
         sockets = [web.get(each, self._gateway) for each in ("/gateway", "/resume")]
-        return [*routes, *sockets, web.get("/attachments/{file}/{name}", self._file)]
+        files = [web.get("/attachments/{file}/{name}", self._file), web.get("/stickers/7.png", self._sticker)]
+        return [*routes, *sockets, *files]
+
+    async def _sticker(self, request):
+        return web.Response(body=picture("png"))
 
     def _served(self, handler):
         async def serve(request):
@@ -384,6 +410,8 @@ class Discord(HttpChatApp):
     def _page(self, request, _):
         require(1 <= (limit := int(request.query.get("limit", 50))) <= 100, "limit")
         history = self.history[self._channel(request)["id"]].values()
+        if "before" in request.query:
+            return self._signed([x for x in history if int(x["id"]) < int(request.query["before"])][-limit:][::-1])
         return self._signed([each for each in history if int(each["id"]) > int(request.query["after"])][:limit][::-1])
 
     def _register(self, request, body):

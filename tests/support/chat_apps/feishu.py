@@ -14,7 +14,7 @@ import httpx2
 from aiohttp import web
 from PIL import Image
 
-from support.chat_apps.base import HttpChatApp, ShownMessage, Upload, hang_up
+from support.chat_apps.base import OPTIONS, PLACE, QUESTION, HttpChatApp, ShownMessage, Upload, hang_up
 from support.chat_apps.feishu_wire import encrypted, frame, shown_card, signed, unframe
 from yabby.channels.kinds import adapter
 
@@ -38,6 +38,7 @@ class _Feishu(HttpChatApp):
     kind = "feishu"
     OWNER, GUEST, STRANGER, GROUP, OTHER_GROUP = "ou_owner", "ou_guest", "ou_stranger", "oc_club", "oc_other"
     THREAD = "om_root"
+    ITEMS = ("sticker", "place", "poll")
     MENTIONS = '<at id=all></at> <at user_id="all">all</at> `<at id=ou_guest></at>`'
     ignores_repeats = True
 
@@ -126,6 +127,14 @@ class _Feishu(HttpChatApp):
             }[file.kind]
         self.waiting.append(event := self.message(kind, content, sender, group, **more))
         return event
+
+    async def share(self, kind):
+        message_type, content = {
+            "sticker": ("sticker", {"file_key": "75235e0c"}),
+            "place": ("location", {key: str(PLACE[key]) for key in ("name", "latitude", "longitude")}),
+            "poll": ("vote", {"topic": QUESTION, "options": OPTIONS}),
+        }[kind]
+        self.waiting.append(self.message(message_type, content))
 
     def resource(self, data, prefix):
         self.resources[key := f"{prefix}_v3_{next(self._ids)}"] = data

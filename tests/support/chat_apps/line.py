@@ -16,7 +16,7 @@ import httpx2
 from aiohttp import web
 from PIL import Image
 
-from support.chat_apps.base import HttpChatApp, ShownMessage, Upload, hang_up
+from support.chat_apps.base import PLACE, HttpChatApp, ShownMessage, Upload, hang_up
 from support.polling import soon
 
 PUBLIC = "https://home.example"
@@ -43,6 +43,7 @@ class Line(HttpChatApp):
     kind = "line"
     OWNER, GUEST, STRANGER, GROUP, OTHER_GROUP = (f"{x}{str(n) * 32}" for n, x in enumerate("UUUCC"))
     MENTIONS = "@All {everyone}"
+    ITEMS = ("sticker", "place")
     has_styles = streams = False
     has_webhook = ignores_repeats = True
 
@@ -245,6 +246,21 @@ class Line(HttpChatApp):
             facts = {"fileName": file.name, "fileSize": len(file.data)} if kind == "file" else {}
             message = {"id": message["id"], "type": kind, "contentProvider": {"type": "line"}, **facts}
         return self.deliver(self.event(sender, group, message=message | more))
+
+    async def share(self, kind):
+        sticker = {"packageId": "1", "stickerId": "2", "stickerResourceType": "STATIC", "keywords": ["Wave", "hi"]}
+        place = {key: PLACE[key] for key in ("address", "latitude", "longitude")} | {"title": PLACE["name"]}
+        content = {"type": "sticker", **sticker} if kind == "sticker" else {"type": "location", **place}
+        self.deliver(self.event(message={"id": str(next(self._ids)), **content}))
+
+    async def edit(self, said, text):
+        source, message = said["source"], {"id": said["message"]["id"], "type": "text", "text": text, "quoteToken": "q"}
+        assert "groupId" in source, "LINE has no edits in a direct chat with a bot."
+        edited = {"type": "messageEdited", "timestamp": next(self._ids), "message": message}
+        return self.deliver(self.event(source["userId"], source["groupId"], **edited))
+
+    async def touch(self, said):
+        """Do nothing, since LINE reports no such change."""
 
     async def deliver_again(self, said):
         self.deliver({**said, "deliveryContext": {"isRedelivery": True}})

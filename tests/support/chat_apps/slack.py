@@ -120,6 +120,22 @@ class Slack(HttpChatApp):
         await self.deliver_again(event)
         return event
 
+    async def edit(self, said, text):
+        if not self.sockets:
+            self._unread.add(said["ts"])
+        return await self._change(said, text=escaped(text), edited={"user": said["user"], "ts": self._ts()})
+
+    async def touch(self, said):
+        await self._change(said, attachments=[{"from_url": "https://example.org/", "text": "A page's title"}])
+
+    async def _change(self, said, **changes):
+        message = self._find(said["channel"], said["ts"], "message_not_found")
+        event = {"subtype": "message_changed", "hidden": True, "channel": said["channel"], "ts": self._ts()}
+        event["previous_message"] = dict(message)
+        message |= changes
+        await self.deliver_again(event := event | {"message": dict(message)})
+        return event
+
     def hold(self, file):
         self._files[key := f"F{next(self._ids)}"] = file
         facts = {"id": key, "name": file.name, "size": len(file.data), "mimetype": guess_type(file.name)[0]}

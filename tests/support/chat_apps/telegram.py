@@ -2,7 +2,8 @@
 
 import re
 
-from support.chat_apps.base import ChatApp, ShownMessage, Upload
+from support.chat_accounts import picture
+from support.chat_apps.base import OPTIONS, PLACE, QUESTION, VCARD, ChatApp, ShownMessage, Upload
 from support.servers import telegram_api
 
 _STYLES = {"strikethrough": "strike", "pre": "block", "text_link": "link"}
@@ -29,6 +30,7 @@ class _Server(telegram_api.FakeBotApi):
 class Telegram(ChatApp):
     kind = "telegram"
     OWNER, GUEST, STRANGER, GROUP, OTHER_GROUP, THREAD = "1001", "2002", "3003", "-500", "-600", "7"
+    ITEMS, has_sticker_pictures = ("sticker", "place", "contact", "poll"), True
 
     async def start(self):
         self._server = _Server(self)
@@ -51,11 +53,35 @@ class Telegram(ChatApp):
             more |= {"document" if file.kind == "file" else file.kind: held, "caption": text}
         return self._server.say(None if file else text, int(sender or self.OWNER), group and int(group), **more)
 
+    async def share(self, kind):
+        self._server.files["s"] = picture("webp")
+        still = {"file_id": "s", "file_unique_id": "s", "width": 30, "height": 20, "is_animated": False}
+        point = {"latitude": PLACE["latitude"], "longitude": PLACE["longitude"]}
+        options = [{"persistent_id": each, "text": each, "voter_count": 0} for each in OPTIONS]
+        flags = ("is_closed", "is_anonymous", "allows_multiple_answers", "allows_revoting", "members_only")
+        poll = {"id": "1", "type": "regular", "total_voter_count": 0, **dict.fromkeys(flags, False)}
+        content = {
+            "sticker": {"sticker": {**still, "is_video": False, "type": "regular", "emoji": "👋", "set_name": "Wave"}},
+            "place": {
+                "location": point,
+                "venue": {"location": point, "title": PLACE["name"], "address": PLACE["address"]},
+            },
+            "contact": {"contact": {"phone_number": "+1 202 555 0111", "first_name": "Ann", "vcard": VCARD}},
+            "poll": {"poll": {**poll, "question": QUESTION, "options": options}},
+        }
+        self._server.say(**content[kind])
+
+    async def edit(self, said, text):
+        return self._server.edit(said, text=text)
+
+    async def touch(self, said):
+        self._server.edit(said)
+
     def still_shows(self, said):
         return said["message_id"] in self._server.said
 
     async def deliver_again(self, said):
-        self._server.push(message=said)
+        self._server.push(**{"edited_message" if "edit_date" in said else "message": said})
 
     async def press(self, buttons, label, sender=None):
         self._server.press(buttons[label], label, int(sender or self.OWNER))

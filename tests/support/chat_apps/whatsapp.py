@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hashlib
+import hmac
 import itertools
 import json
 import os
@@ -13,8 +14,10 @@ from unittest import mock
 
 import pytest
 from aiohttp import web
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from support.chat_apps.base import HttpChatApp, ShownMessage, Upload
+from support.chat_accounts import picture
+from support.chat_apps.base import OPTIONS, PLACE, QUESTION, VCARD, HttpChatApp, ShownMessage, Upload
 
 SIGN = "🦞\u2063"
 STAND_IN = str(Path(__file__).with_name("whatsmeow"))
@@ -50,11 +53,27 @@ def read(markup, styles):
     return _MARKUP.sub(unmarked, markup)
 
 
+def encrypted_edit(said, text):
+    """Encrypt a short edit as whatsmeow's msgsecret.go does. HKDF and the protobuf are written out, to need no SDK."""
+
+    def field(number, data):
+        return bytes([number << 3 | 2, len(data)]) + data
+
+    sender = "{User}@{Server}".format(**said["Info"]["MessageSource"]["Sender"])
+    secret = base64.b64decode(said["Message"]["messageContextInfo"]["messageSecret"])
+    purpose = f"{said['Info']['ID']}{sender}{sender}Message Edit".encode()
+    key = hmac.digest(hmac.digest(bytes(32), secret, "sha256"), purpose + b"\1", "sha256")
+    plain = field(12, bytes([2 << 3, 14]) + field(14, field(1, text.encode())))  # a protocolMessage of MESSAGE_EDIT
+    payload = AESGCM(key).encrypt(iv := os.urandom(12), plain, None)
+    return {"encPayload": base64.b64encode(payload).decode(), "encIV": base64.b64encode(iv).decode()}
+
+
 class WhatsApp(HttpChatApp):
     kind = "whatsapp"
     OWNER, GUEST, STRANGER = "8613800138000", "447700900123", "12025550100"
     GROUP, OTHER_GROUP = "120363000000000001@g.us", "120363000000000002@g.us"
     MENTIONS = "@all @447700900123"
+    ITEMS, has_sticker_pictures = ("sticker", "place", "contact", "poll"), True
     has_buttons = streams = tells_strangers = hangs = False
 
     async def start(self):
@@ -205,13 +224,44 @@ class WhatsApp(HttpChatApp):
             **({"SenderAlt": jid(sender)} if alt and sender != self.GUEST else {}),
         }
         info = {"MessageSource": source, "ID": more.pop("ID", f"3A{next(self._ids)}"), "Pushname": "林小姐"}
-        self.fire("Message", event := {"Info": info, "Message": {"messageContextInfo": {}, **message}, **more})
+        info["Timestamp"], context = next(self._ids), {"messageSecret": base64.b64encode(os.urandom(32)).decode()}
+        self.fire("Message", event := {"Info": info, "Message": {"messageContextInfo": context, **message}, **more})
         return event
 
     async def say(self, text, sender=None, group=None, thread=None, mention=False, file=None, **context):
         text, sender = f"@yabby {text}" if mention else text, sender or self.OWNER
         message = {"extendedTextMessage": {"text": text, "contextInfo": context}} if context else {"conversation": text}
         return self.deliver(self.with_file(file, text) if file else message, sender, group or sender)
+
+    async def share(self, kind):
+        path, digest = self._keep(picture("webp"), "stickerMessage")
+        sticker = {"mimetype": "image/webp", "directPath": path, "mediaKey": digest, "accessibilityLabel": "Wave"}
+        point = {"degreesLatitude": PLACE["latitude"], "degreesLongitude": PLACE["longitude"]}
+        content = {
+            "sticker": {"stickerMessage": sticker},
+            "place": {"locationMessage": {**point, "name": PLACE["name"], "address": PLACE["address"]}},
+            "contact": {"contactMessage": {"displayName": "Ann Lee", "vcard": VCARD}},
+            "poll": {"pollCreationMessageV3": {"name": QUESTION, "options": [{"optionName": x} for x in OPTIONS]}},
+        }
+        self.deliver(content[kind], self.OWNER, self.OWNER)
+
+    async def edit(self, said, text, is_encrypted=False):
+        """Edit a message as older apps do or, with `is_encrypted`, as newer ones do."""
+        key = {"ID": said["Info"]["ID"], "fromMe": True}
+        message = {"protocolMessage": {"key": key, "type": "MESSAGE_EDIT", "editedMessage": {"conversation": text}}}
+        if is_encrypted:
+            sealed = {"targetMessageKey": key, "secretEncType": "MESSAGE_EDIT", **encrypted_edit(said, text)}
+            message = {"secretEncryptedMessage": sealed}
+        return self._follow(said, message, IsEdit=not is_encrypted)
+
+    async def touch(self, said):
+        self._follow(said, {"reactionMessage": {"key": {"ID": said["Info"]["ID"]}, "text": "👍"}})
+
+    def _follow(self, said, message, **more):
+        """Deliver another message from the same sender in the same chat."""
+        info = said["Info"] | {"ID": f"3A{next(self._ids)}", "Timestamp": next(self._ids)}
+        self.fire("Message", event := {"Info": info, "Message": message, **more})
+        return event
 
     def still_shows(self, said):
         return said["Info"]["ID"] not in self._deleted

@@ -53,8 +53,14 @@ class FakeBotApi(LoopbackServer):
         person = {"id": sender, "is_bot": False, "first_name": "Sam"}
         message = {"message_id": next(self._ids), "date": 1, "chat": chat, "from": person, "text": text, **more}
         self.said[message["message_id"]] = message
-        self.push(message=message)
+        self.push(message=dict(message))
         return message
+
+    def edit(self, message, **changes):
+        """Change a person's message, and report it. Telegram also reports a first reaction so, with no change."""
+        message |= {"edit_date": next(self._ids), **changes}
+        self.push(edited_message=(edited := dict(message)))
+        return edited
 
     def press(self, message, label, sender=OWNER):
         [data] = [x["callback_data"] for row in message["buttons"] for x in row if x["text"] == label]
@@ -105,6 +111,8 @@ class FakeBotApi(LoopbackServer):
         if method == "getUpdates":
             self.updates = [each for each in self.updates if each["update_id"] >= int(fields.get("offset", 0))]
             self._changed.wait_for(lambda: self.updates, min(float(fields["timeout"]), 0.5))
+            if "edited_message" not in fields.get("allowed_updates", "edited_message"):
+                self.updates = [each for each in self.updates if "edited_message" not in each]
             return self.updates[:100]
         if method == "getFile":
             need(fields["file_id"] in self.files, "invalid file_id")

@@ -25,6 +25,7 @@ from yabby.net.http_clients import proxy_for, tls
 BAD_TOKEN = Notice("Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal.")
 MAX_DOWNLOAD_BYTES = 50_000_000
 
+_DISCORD = "https://discord.com"
 _TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 _MAX_RATE_LIMIT_WAIT = 30  # the library waits this long at most for a bucket that it knows to be empty
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
@@ -44,7 +45,7 @@ class NotFound(Rejected):
 class DiscordApi(HTTPClient):
     def __init__(self, token: str, api_base: str | None) -> None:
         self._secret = token
-        self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or "https://discord.com", count=1)
+        self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or _DISCORD, count=1)
         proxy = proxy_for(self._origin)
         super().__init__(discord.utils.MISSING, proxy=proxy, max_ratelimit_timeout=_MAX_RATE_LIMIT_WAIT)
         self._me: Json = {}
@@ -141,6 +142,8 @@ class DiscordApi(HTTPClient):
                 Notice("yabby takes files of {limit} MB at most from Discord.", limit=MAX_DOWNLOAD_BYTES // 1000000)
             )
         channel_id, message_id, file_id, url = attachment.handle.split(" ", 3)
+        if url.startswith("/"):  # a sticker, for which a message gives no address
+            url = (discord.Asset.BASE if self._origin == _DISCORD else self._origin) + url
         await self.me()
         with self.translate_errors(), suppress(discord.NotFound, discord.Forbidden):
             return await self.get_from_cdn(url)

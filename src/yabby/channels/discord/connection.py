@@ -20,7 +20,7 @@ from yabby.core.notices import Notice
 
 NO_INTENT = Notice("Turn on Message Content Intent, under Bot at https://discord.com/developers/applications.")
 
-_EVENTS = ("READY", "RESUMED", "MESSAGE_CREATE", "INTERACTION_CREATE")
+_EVENTS = ("READY", "RESUMED", "MESSAGE_CREATE", "MESSAGE_UPDATE", "INTERACTION_CREATE")
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 _REFUSALS = {
     4004: BAD_TOKEN,

@@ -4,12 +4,14 @@ import logging
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any
 
 import discord
 
-from yabby.channels import CANNOT_READ, Inbound
+from yabby.channels import CANNOT_READ, Inbound, Item, items
 from yabby.channels.common import PARSE_ERRORS, Json, file_kind, summary
 from yabby.core.messages import Attachment
 
@@ -32,6 +34,14 @@ def from_message(message: Json, channel: Json | None, me: str, my_roles: Collect
     return None
 
 
+def from_edit(message: Json, channel: Json | None, me: str, my_roles: Collection[str]) -> Inbound | None:
+    """Return a message's latest edit, if it has one. A link's preview or a pin is an update too, and sets no time."""
+    with suppress(*PARSE_ERRORS):
+        if (at := message.get("edited_timestamp")) and (inbound := _message(message, channel, me, my_roles)):
+            return replace(inbound, edited_at=datetime.fromisoformat(at).timestamp())
+    return None
+
+
 def _message(message: Json, channel: Json | None, me: str, my_roles: Collection[str]) -> Inbound | None:
     """Return None for a system message, such as a pin or a new member. `channel` is None in a direct chat."""
     if message.get("type") in _SYSTEM_MESSAGES:
@@ -44,7 +54,8 @@ def _message(message: Json, channel: Json | None, me: str, my_roles: Collection[
     typed = message.get("content") or ""
     typed = re.sub(rf"^(?:{mention})[\s,:，：]*|(?:{mention})\s*$", "", typed)
     text, attachments = _text({**message, "content": typed}), tuple(_attachments(message))
-    if not text and not attachments:
+    found = tuple(_items(message))
+    if not (text or attachments or found):
         text = _text(message) or CANNOT_READ
     return _inbound(
         message,
@@ -52,9 +63,10 @@ def _message(message: Json, channel: Json | None, me: str, my_roles: Collection[
         channel,
         text=text,
         mentioned=names_me or names_my_role or replies_to_me,
-        forwarded_from="someone" if message.get("message_snapshots") else "a poll" if message.get("poll") else None,
-        quoted=summary(_text(replied), _attachments(replied)),
+        forwarded_from="someone" if message.get("message_snapshots") else None,
+        quoted=summary(_text(replied), _attachments(replied), _items(replied)),
         attachments=attachments,
+        items=found,
         quoted_attachments=() if replies_to_me else tuple(_attachments(replied)),
     )
 
@@ -102,15 +114,25 @@ def _lines(message: Json) -> Iterator[str | None]:
     names = {each["id"]: _name(each) for each in message.get("mentions") or ()}
     text = re.sub(r"<@!?(\d+)>", lambda x: f"@{names[x[1]]}" if names.get(x[1]) else x[0], message.get("content") or "")
     yield re.sub(r"<a?(:\w+:)\d+>", r"\1", text)
-    yield from (f"(a sticker: {each['name']})" for each in message.get("sticker_items") or ())
-    if poll := message.get("poll"):
-        yield poll["question"].get("text")
-        yield from (f"- {each['poll_media'].get('text', '')}" for each in poll["answers"])
     # Under a person's own message, an embed is a preview: the words of a web page.
     if message.get("author", {"bot": True}).get("bot"):
         for embed in message.get("embeds") or ():
             yield from (embed.get("title"), embed.get("description"))
             yield from (f"{each['name']}: {each['value']}" for each in embed.get("fields") or ())
+
+
+def _stickers(message: Json) -> list[Json]:
+    return [sticker for each in _with_forwards(message) for sticker in each.get("sticker_items") or ()]
+
+
+def _items(message: Json) -> Iterator[Item]:
+    yield from (items.sticker(name=each["name"]) for each in _stickers(message))
+    for poll in filter(None, (each.get("poll") for each in _with_forwards(message))):
+        yield items.poll(poll["question"].get("text"), (_poll_option(each["poll_media"]) for each in poll["answers"]))
+
+
+def _poll_option(media: Json) -> str:
+    return " ".join(filter(None, [(media.get("emoji") or {}).get("name"), media.get("text")]))
 
 
 def files_in(message: Json) -> list[Json]:
@@ -129,3 +151,7 @@ def _attachments(message: Json) -> Iterator[Attachment]:
             handle=f"{message['channel_id']} {message['id']} {file['id']} {file['url']}",
             size=file.get("size"),
         )
+    for sticker in _stickers(message):
+        if sticker.get("format_type") == discord.StickerFormatType.png.value:
+            handle = f"{message['channel_id']} {message['id']} {sticker['id']} /stickers/{sticker['id']}.png"
+            yield Attachment(kind="photo", name="sticker.png", handle=handle)

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn, ParamSpec, TypeVar
@@ -31,6 +31,13 @@ MAX_PASTE_BYTES = 100_000
 _FORUMS = (15, 16)  # channel types that hold only threads
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Update:
+    """A change to an earlier message."""
+
+    message: Json
 
 
 class DiscordListener:
@@ -65,7 +72,7 @@ class DiscordListener:
 
     async def _receive(self, host: Host, answers: asyncio.TaskGroup) -> NoReturn:
         """Read the socket. Messages queue up behind the catch-up, while an interaction is answered at once."""
-        waiting: asyncio.Queue[Json | float] = asyncio.Queue()
+        waiting: asyncio.Queue[Json | _Update | float] = asyncio.Queue()
         self._my_roles.clear()
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -75,6 +82,8 @@ class DiscordListener:
                         self._interactions.update_menu(host, tasks, is_new_connection=True)
                     case "MESSAGE_CREATE", message:
                         waiting.put_nowait(message)
+                    case "MESSAGE_UPDATE", message:
+                        waiting.put_nowait(_Update(message))
                     case "INTERACTION_CREATE", interaction:
                         self._interactions.receive(interaction, host, answers)
                     case _:
@@ -82,7 +91,7 @@ class DiscordListener:
                         self._interactions.update_menu(host, tasks)
 
     async def _accept_in_order(
-        self, host: Host, waiting: asyncio.Queue[Json | float], tasks: asyncio.TaskGroup
+        self, host: Host, waiting: asyncio.Queue[Json | _Update | float], tasks: asyncio.TaskGroup
     ) -> None:
         """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""
         newest = self._api.now()
@@ -101,6 +110,9 @@ class DiscordListener:
                 read_until = min(message, newest + 2 * OVERLAP)
                 if unread and message > tried_at + RETRY_HISTORY_SECONDS:
                     unread, tried_at = await self._catch_up(host, unread, after, tries=1), message
+                continue
+            if isinstance(message, _Update):
+                await self._accept_edits(host, [message.message], await self._server_channel(message.message))
                 continue
             await self._accept(host, [message], await self._server_channel(message))
             self._interactions.update_menu(host, tasks)  # the message may have changed the owner's language
@@ -145,14 +157,28 @@ class DiscordListener:
                     await self._read(host, thread["id"], thread, after)
 
     async def _read(self, host: Host, channel_id: str, channel: Json | None, after: int) -> None:
+        """Read the messages since `after`. Edits are looked for in those, and in one page of earlier ones."""
+        await self._accept_edits(host, await self._page(channel_id, before=after + 1), channel)
         while True:
-            query = {"after": after, "limit": PAGE_SIZE}
-            fetch = partial(self._api.get, "/channels/{channel_id}/messages", query, channel_id=channel_id)
-            page = sorted(await _retry_rate_limits(fetch), key=lambda each: int(each["id"]))
+            page = await self._page(channel_id, after=after)
             await self._accept(host, page, channel)
+            await self._accept_edits(host, page, channel)
             if len(page) < PAGE_SIZE:
                 return
             after = int(page[-1]["id"])
+
+    async def _page(self, channel_id: str, **where: int) -> list[Json]:
+        query = {**where, "limit": PAGE_SIZE}
+        fetch = partial(self._api.get, "/channels/{channel_id}/messages", query, channel_id=channel_id)
+        return sorted(await _retry_rate_limits(fetch), key=lambda each: int(each["id"]))
+
+    async def _accept_edits(self, host: Host, messages: list[Json], channel: Json | None) -> None:
+        me, found = (await self._api.me())["id"], []
+        for message in messages:
+            roles = await self._roles(channel, me) if channel and message.get("mention_roles") else ()
+            if edit := events.from_edit(message, channel, me, roles):
+                found.append(await self._with_paste(edit, host))
+        host.accept(found)
 
     async def _accept(self, host: Host, messages: list[Json], channel: Json | None) -> None:
         me, found = (await self._api.me())["id"], []

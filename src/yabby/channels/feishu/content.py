@@ -1,4 +1,4 @@
-"""Extracts the text and the attachments from each kind of Feishu message."""
+"""Extracts the text, the attachments and the items from each kind of Feishu message."""
 
 import html
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from yabby.channels import CANNOT_READ
+from yabby.channels import CANNOT_READ, Item, items
 from yabby.channels.common import PARSE_ERRORS, Json, summary
 from yabby.core.messages import Attachment
 from yabby.core.values import FileKind
@@ -25,10 +25,11 @@ _FILES: dict[str, tuple[FileKind, str]] = {
 class Content:
     text: str
     attachments: tuple[Attachment, ...] = ()
+    items: tuple[Item, ...] = ()
 
     @property
     def summary(self) -> str:
-        return summary(self.text, self.attachments)
+        return summary(self.text, self.attachments, self.items)
 
 
 def content_of(message_id: str, kind: str, raw: str, names: Mapping[str, str]) -> Content:
@@ -38,7 +39,7 @@ def content_of(message_id: str, kind: str, raw: str, names: Mapping[str, str]) -
         text = re.sub(r"@_user_\d+|@_all", lambda found: names.get(found[0], found[0]), content.text)
     except PARSE_ERRORS:
         return Content(CANNOT_READ)
-    return Content(text.strip(), content.attachments)
+    return Content(text.strip(), content.attachments, content.items)
 
 
 def _content(message_id: str, kind: str, body: Json) -> Content:
@@ -53,12 +54,37 @@ def _content(message_id: str, kind: str, body: Json) -> Content:
             return Content("", (_file(message_id, kind, body),))
         case "interactive":
             return Content("\n".join(_words_in(body)) or CANNOT_READ)
+    item = _item(kind, body)
+    return Content("", items=(item,)) if item else Content(CANNOT_READ)
+
+
+def _item(kind: str, body: Json) -> Item | None:
+    match kind:
+        case "sticker":  # Feishu gives a bot neither its name nor its picture
+            return items.sticker()
         case "location":
-            place = f"{body['latitude']}, {body['longitude']} {body.get('name', '')}".rstrip()
-            return Content(f"(My location: {place})")
-        case "sticker":
-            return Content("(a sticker)")
-    return Content(CANNOT_READ)
+            return items.location(body["latitude"], body["longitude"], body.get("name"), body.get("address"))
+        case "vote":
+            return items.poll(body.get("topic"), body.get("options") or ())
+        case "share_user":
+            return items.card("a contact", {"Feishu id": body["user_id"]})
+        case "share_chat":
+            return items.card("a group", {"Feishu id": body["chat_id"]})
+        case "calendar" | "general_calendar" | "share_calendar_event":
+            return items.event(body.get("summary"), _seconds(body.get("start_time")), _seconds(body.get("end_time")))
+        case "video_chat":
+            start = items.moment(_seconds(body.get("start_time")))
+            return items.card("a video call", {"Title": body.get("topic"), "Start": start})
+        case "todo":
+            task = body["summary"] if isinstance(body["summary"], str) else _post("", body["summary"]).text.strip()
+            return items.card("a task", {"Task": task, "Due": items.moment(_seconds(body.get("due_time")))})
+        case "hongbao":
+            return items.card("a red packet", {"Text": body.get("text")})
+    return None
+
+
+def _seconds(milliseconds: str | int | None) -> float:
+    return float(milliseconds or 0) / 1000
 
 
 def _post(message_id: str, body: Json) -> Content:

@@ -125,6 +125,7 @@ def _inbound(event: Json, me: str) -> Inbound:
         from_bot=event["sender"].get("sender_type", "user") != "user" or sender == me,
         forwarded_from={"merge_forward": "a chat", "interactive": "a card"}.get(kind),
         attachments=content.attachments,
+        items=content.items,
     )
 
 

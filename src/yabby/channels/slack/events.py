@@ -30,8 +30,10 @@ class SlackEventReader:
         self._quoted_threads: set[tuple[str, str]] = set()
 
     async def read(self, kind: str, payload: Json) -> Inbound | None:
-        """Return None for an event that is no new message, command or press, such as a new member or an edit."""
+        """Return None for an event that is no message, edit, command or press, such as a new member."""
         try:
+            if kind == "events_api" and payload["event"].get("subtype") == "message_changed":
+                return await self._with_context(self._edit(payload["event"]), payload["event"]["channel"])
             if kind == "events_api":
                 return await self._with_context(self._message(payload["event"]), payload["event"].get("channel"))
             if kind == "slash_commands":
@@ -41,6 +43,12 @@ class SlackEventReader:
         except PARSE_ERRORS:
             log.exception("An event from Slack cannot be read, and is passed over")
         return None
+
+    def _edit(self, event: Json) -> Inbound | None:
+        """Convert a change. A link's preview or a new reply is a change too, and does not set `edited`."""
+        changed = event["message"]
+        message = self._message({**changed, "channel": event["channel"]}) if changed.get("edited") else None
+        return message and replace(message, edited_at=float(changed["edited"]["ts"]))
 
     def _message(self, event: Json) -> Inbound | None:
         is_message = event.get("type", "message") in ("message", "app_mention")
@@ -78,7 +86,7 @@ class SlackEventReader:
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOK_UP_SECONDS):
                 with suppress(ChannelError, *PARSE_ERRORS):
-                    message = await self._with_parent(message, channel)
+                    message = message if message.edited_at else await self._with_parent(message, channel)
                 with suppress(ChannelError, *PARSE_ERRORS):
                     message = replace(message, sender_name=await self._name(message.sender))
         return message
@@ -113,7 +121,8 @@ def chat_of(payload: Json) -> str:
     """Return what `Inbound.chat` will be, without converting the event."""
     match payload:
         case {"event": {"channel": str(channel)} as event}:
-            return str(event.get("user")) if channel.startswith("D") else channel
+            sender = event.get("user") or (event.get("message") or {}).get("user")  # an edit has its message inside
+            return str(sender) if channel.startswith("D") else channel
     return ""
 
 

@@ -26,6 +26,8 @@ async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bo
         async for message in _messages(api, channel, since):
             if float(message["ts"]) > since:
                 found.append({**message, "channel": channel})
+            if float(edited := message.get("edited", {}).get("ts", 0)) > since:
+                found.append({"subtype": "message_changed", "channel": channel, "message": message, "ts": edited})
     except (Rejected, RetryLater) as fault:
         log.warning("What was said in the Slack chat %s meanwhile cannot be read. %s", chat, fault)
         is_partial = isinstance(fault, RetryLater)
@@ -33,7 +35,7 @@ async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bo
 
 
 async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[Json]:
-    """Yield messages and replies. The history omits replies, so one more page is read for old threads with new ones."""
+    """Yield messages and replies. The history omits replies, so one more page is read for new replies and edits."""
     older, threads = 0, []
     async for message in _paged(api, partial(api.web.conversations_history, channel=channel)):
         yield message

@@ -37,6 +37,7 @@ MAX_ENTITIES = 90  # of 100, since Telegram adds its own for the links and comma
 MAX_DOWNLOAD_BYTES = 20_000_000
 MAX_PHOTO_BYTES = 10_000_000
 
+_UPDATES = ["message", "edited_message", "callback_query"]
 _ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
 
 _WEBHOOK_REMOVED = Notice("Another program had set a webhook for this bot. It was removed, so that yabby can poll.")
@@ -96,7 +97,7 @@ class Telegram:
 
     async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[Json]:
         """Return raw updates, so that one which the library cannot parse does not block all the others for ever."""
-        wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
+        wanted = {"offset": offset, "timeout": seconds, "allowed_updates": _UPDATES}
         with self._translate_errors():
             try:
                 timeout = seconds + self.timeout_seconds

@@ -5,16 +5,27 @@ from collections.abc import Collection, Iterator
 from mimetypes import guess_extension
 
 import telegram
-from telegram import Bot, Message, Update, User
+from telegram import Bot, ExternalReplyInfo, Message, Update, User
 
-from yabby.channels import CANNOT_READ, Inbound
+from yabby.channels import CANNOT_READ, Inbound, Item, items
 from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, summary
 from yabby.channels.splitting import utf16_length
+from yabby.channels.telegram import rich_messages
 from yabby.core.messages import Attachment
 from yabby.core.values import FileKind
 
 GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send
 
+_FILES: dict[str, tuple[FileKind, str]] = {
+    "photo": ("photo", ".jpg"),
+    "voice": ("voice", ".ogg"),
+    "voice_note": ("voice", ".ogg"),
+    "audio": ("audio", ".mp3"),
+    "video": ("video", ".mp4"),
+    "video_note": ("video", ".mp4"),
+    "document": ("file", ""),
+}
+"""The kind and the extension of a file, by the field of a message or a block that holds it."""
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.A)
 
 
@@ -24,14 +35,15 @@ def parsed(raw: Json, bot: Bot) -> Update:
     except PARSE_ERRORS:
         pass
     # Some part has changed in the Bot API. The others can still be used.
-    message = {name: raw["message"][name] for name in ("message_id", "date", "chat", "from")}
-    for name, part in raw["message"].items():
+    kind = "edited_message" if "edited_message" in raw else "message"
+    message = {name: raw[kind][name] for name in ("message_id", "date", "chat", "from")}
+    for name, part in raw[kind].items():
         try:
             Message.de_json({**message, name: part}, bot)
             message[name] = part
         except PARSE_ERRORS:
             message["forward_date" if name.startswith(("forward", "via_bot")) else "unreadable"] = 1
-    return Update.de_json({"update_id": raw["update_id"], "message": message}, bot)
+    return Update.de_json({"update_id": raw["update_id"], kind: message}, bot)
 
 
 def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | None:
@@ -47,11 +59,13 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
             in_group=press.message.chat.type != "private",
             mentioned=True,
         )
-    if not (message := update.message) or not message.from_user:
+    if not (message := update.message or update.edited_message) or not message.from_user:
         return None
-    text, attachments = _text(message), tuple(_attachments(message))
-    if not text and not attachments:
-        has_content = message.effective_attachment or message.checklist or message.api_kwargs
+    if update.edited_message and message.location:  # a live location reports each move as an edit
+        return None
+    text, attachments, found = _text(message), tuple(_attachments(message)), tuple(_items(message))
+    if not (text or attachments or found):
+        has_content = message.effective_attachment or message.api_kwargs
         if not has_content or message.chat.type != "private":
             return None
         text = CANNOT_READ
@@ -59,6 +73,7 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
     replied = None if replied and replied.forum_topic_created else replied  # every message in a topic has one
     mentioned = bool(replied and replied.from_user == me)
     mentioned |= any(each.user == me for each in (*message.entities, *message.caption_entities))
+    mentioned |= any(each.get("id") == me.id for each in rich_messages.parts_of(_blocks(message)))
     if author is None:
         if command := _COMMAND.match(text):
             if command[2] and command[2].casefold() != (me.username or "").casefold():
@@ -68,7 +83,6 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         mention = rf"(?<![\w@])@{me.username}(?!\w)"
         mentioned |= bool(re.search(mention, text, re.I | re.A))
         text = re.sub(rf"^{mention}[\s,:，：]*|\s*{mention}\s*$", "", text, flags=re.I | re.A) or text
-    replied_text = summary(_text(replied), _attachments(replied)) if replied and not message.quote else ""
     return Inbound(
         id=f"{me.id}:{message.chat.id}:{message.message_id}",
         chat=str(message.chat.id),
@@ -80,11 +94,21 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         mentioned=mentioned,
         from_bot=message.from_user.is_bot or message.from_user == me,
         forwarded_from=author,
-        quoted=message.quote.text if message.quote else replied_text,
+        quoted=_quoted(message, replied),
         attachments=attachments,
         quoted_attachments=tuple(_attachments(replied)) if replied and replied.from_user != me else (),
         continues=utf16_length(message.text or "") >= PROBABLY_SPLIT or bool(message.media_group_id),
+        items=found,
+        edited_at=(message.edit_date or message.date).timestamp() if update.edited_message else None,
     )
+
+
+def _quoted(message: Message, replied: Message | None) -> str:
+    if message.quote:
+        return message.quote.text
+    if replied:
+        return summary(_text(replied), _attachments(replied), _items(replied))
+    return summary("", (), _items(message.external_reply)) if message.external_reply else ""  # from another chat
 
 
 def _thread(message: Message) -> str:
@@ -105,34 +129,59 @@ def _author(message: Message) -> str | None:
         return message.via_bot.name
     if message.forward_origin or "forward_date" in message.api_kwargs:  # as older Bot API servers mark a forward
         return "someone"
-    return "a card" if message.contact or message.venue or message.poll else None
+    return None
+
+
+def _blocks(message: Message) -> list[Json]:
+    match message.to_dict().get("rich_message"):
+        case {"blocks": list(blocks)}:
+            return blocks
+    return []
 
 
 def _text(message: Message) -> str:
-    if message.venue:
-        return f"{message.venue.title}, {message.venue.address}"
-    if message.location:
-        return f"(My location: {message.location.latitude}, {message.location.longitude})"
-    if contact := message.contact:
-        return " ".join(filter(None, (contact.first_name, contact.last_name, contact.phone_number)))
-    if message.poll:
-        return "\n".join([message.poll.question, *(f"- {each.text}" for each in message.poll.options)])
-    if picture := message.sticker or message.dice:
-        return picture.emoji or "(a sticker)"
     links = [each.url for each in (*message.entities, *message.caption_entities) if each.url]
-    return "\n".join([message.text or message.caption or "", *links]).strip()
+    text = rich_messages.text_of(_blocks(message)) or message.text or message.caption or ""
+    return "\n".join([text, *links]).strip()
+
+
+def _items(message: Message | ExternalReplyInfo) -> Iterator[Item]:
+    if venue := message.venue:  # its message has a location too
+        yield items.location(venue.location.latitude, venue.location.longitude, venue.title, venue.address)
+    elif place := message.location:
+        yield items.location(place.latitude, place.longitude, is_live="live_period" in place.to_dict())
+    if contact := message.contact:
+        name = " ".join(filter(None, (contact.first_name, contact.last_name)))
+        yield items.contact(name, contact.phone_number, contact.vcard)
+    if poll := message.poll:
+        yield items.poll(poll.question, (each.text for each in poll.options), poll.description)
+    if checklist := message.checklist:
+        tasks = ((x.text, bool(x.completed_by_user or x.completed_by_chat)) for x in checklist.tasks)
+        yield items.checklist(checklist.title, tasks)
+    if message.sticker:
+        yield items.sticker(message.sticker.emoji, pack=message.sticker.set_name)
+    if message.dice:
+        yield items.dice(message.dice.emoji, message.dice.value)
+    if message.story:
+        yield items.card("a story, which a bot cannot open", {"From": message.story.chat.effective_name})
+    for kind, offer in (("a game", message.game), ("an invoice", message.invoice)):
+        if offer:
+            yield items.card(kind, {"Title": offer.title, "Description": offer.description})
 
 
 def _attachments(message: Message) -> Iterator[Attachment]:
-    kinds: dict[FileKind, tuple[telegram.TelegramObject | None, str]] = {
-        "photo": (message.photo[-1] if message.photo else None, ".jpg"),  # the sizes come smallest first
-        "voice": (message.voice, ".ogg"),
-        "audio": (message.audio, ".mp3"),
-        "video": (message.video or message.video_note, ".mp4"),
-        "file": (message.document, guess_extension((message.document and message.document.mime_type) or "") or ""),
-    }
-    for kind, (file, extension) in kinds.items():
-        if file:
-            fields = file.to_dict()
-            name = fields.get("file_name") or f"{kind}{extension}"
-            yield Attachment(kind=kind, name=name, handle=fields["file_id"], size=fields.get("file_size"))
+    yield from _files(message.to_dict())
+    for block in rich_messages.parts_of(_blocks(message)):
+        # A message repeats its animation as a document, and a block does not.
+        yield from _files({"video": block["animation"]} if "animation" in block else block)
+    if (sticker := message.sticker) and not (sticker.is_animated or sticker.is_video):
+        yield Attachment(kind="photo", name="sticker.webp", handle=sticker.file_id, size=sticker.file_size)
+
+
+def _files(holder: Json) -> Iterator[Attachment]:
+    for field, (kind, extension) in _FILES.items():
+        file = holder.get(field)
+        file = file[-1] if file and isinstance(file, list) else file  # a photo's sizes come smallest first
+        if isinstance(file, dict) and "file_id" in file:
+            name = file.get("file_name") or f"{kind}{extension or guess_extension(file.get('mime_type', '')) or ''}"
+            yield Attachment(kind=kind, name=name, handle=file["file_id"], size=file.get("file_size"))

@@ -53,7 +53,7 @@ class Device:
             self._report(fault=cause, seconds=seconds)
 
         handlers: dict[Any, Callable[[Any], None]] = {
-            events.MessageEv: lambda event: None if event.IsEdit else self._receive(event.Info, event.Message),
+            events.MessageEv: lambda event: self._receive(event.Info, event.Message, event.IsEdit),
             events.UndecryptableMessageEv: self._not_decrypted,
             events.ConnectedEv: self._connected,
             events.OfflineSyncCompletedEv: lambda _: self._reach("backlog"),
@@ -104,16 +104,16 @@ class Device:
             self._spool.note_possible_loss()
             self._report(fault=DISK_IS_FULL.to_stored(), seconds=5)
 
-    def _receive(self, info: Any, message: Message | None) -> None:
+    def _receive(self, info: Any, message: Message | None, is_edit: bool = False) -> None:
         with self._receiving:
             try:
-                self._spool_message(info, message)
+                self._spool_message(info, message, is_edit)
             finally:
                 self._last_message = time.monotonic()
 
-    def _spool_message(self, info: Any, message: Message | None) -> None:
+    def _spool_message(self, info: Any, message: Message | None, is_edit: bool) -> None:
         try:
-            inbound = self._reader.inbound(info, message)
+            inbound = self._reader.inbound(info, message, is_edit)
         except (TypeError, ValueError, AttributeError):
             log.exception("A message cannot be read, and is passed over")
             return

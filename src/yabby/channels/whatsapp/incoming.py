@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from mimetypes import guess_extension
 from typing import Any
 
@@ -12,7 +12,9 @@ from neonize import NewClient
 from neonize.exc import GetJIDFromStoreError
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import ContextInfo, Message, MessageAssociation
 
-from yabby.channels import CANNOT_READ, Inbound
+from yabby.channels import CANNOT_READ, Inbound, Item, items
+from yabby.channels.common import Recent, summary
+from yabby.channels.whatsapp.edits import EditReader
 from yabby.channels.whatsapp.markup import SIGNATURE
 from yabby.core.messages import Attachment
 from yabby.core.values import FileKind
@@ -42,8 +44,11 @@ class WhatsAppMessageReader:
     is_dedicated: bool
     commands: Collection[str]
     sent: Collection[str]
+    _edits: EditReader = field(default_factory=EditReader)
+    _live_locations: Recent[None] = field(default_factory=Recent)
+    """The chats and senders that have shared a live location."""
 
-    def inbound(self, info: Any, message: Message | None) -> Inbound | None:
+    def inbound(self, info: Any, message: Message | None, is_edit: bool) -> Inbound | None:
         """Return None for what is not meant for the agent, such as the owner's messages to other people.
 
         `message` is None if it could not be decrypted, and the result then says that it cannot be read.
@@ -54,15 +59,24 @@ class WhatsAppMessageReader:
         is_direct = source.Chat.Server in (PHONE, HIDDEN)
         if not (in_group or (is_direct and source.IsFromMe == ((source.Chat.User, source.Chat.Server) in own))):
             return None
+        message_id = info.ID
+        if message is not None:
+            self._edits.remember(message_id, message)
+            senders_ids = [source.Sender, source.SenderAlt, *((me.JID, me.LID) if source.IsFromMe else ())]
+            if edit := self._edits.edit_in(message, senders_ids):
+                message_id, message, is_edit = edit.message_id, edit.content, True
         kind, body = _content(message) if message is not None else ("unknown", None)
         association = _association(message)
         if not kind or _NOT_A_MESSAGE.match(kind) or info.Category == "peer" or _SECOND_COPY.fullmatch(association):
             return None
         context = getattr(body, "contextInfo", ContextInfo())
         sender = me.JID.User if source.IsFromMe else self._person(source.Sender, source.SenderAlt)
-        text, author = _text(kind, body), "someone" if context.isForwarded else _card_author(kind, body)
+        chat = f"{source.Chat.User}@{GROUP}" if in_group else sender
+        if kind == "liveLocationMessage" and self._is_a_later_move(f"{chat}:{sender}", body):
+            return None
+        text, author = _text(kind, body), "someone" if context.isForwarded else None
         quoted_kind, quoted_body = _content(context.quotedMessage)
-        quoted = _text(quoted_kind, quoted_body) if quoted_kind else ""
+        quoted = summary(_text(quoted_kind, quoted_body), (), _items(quoted_kind, quoted_body)) if quoted_kind else ""
         is_agents_quote = self.is_dedicated or quoted.startswith(SIGNATURE) or context.stanzaID in self.sent
         quotes_agent = _split(context.participant) in own and is_agents_quote
         is_echo = info.ID in self.sent or source.Sender.Device == me.JID.Device != 0  # 0 is the phone
@@ -72,9 +86,8 @@ class WhatsAppMessageReader:
             numbers = [user for user, _ in own & set(map(_split, context.mentionedJID))] if self.is_dedicated else []
             text, is_mentioned = self._strip_mention(text, numbers)
             mentioned |= is_mentioned
-        chat = f"{source.Chat.User}@{GROUP}" if in_group else sender
         return Inbound(
-            id=f"{chat}:{sender}:{info.ID}{'' if message is not None else ':unread'}",
+            id=f"{chat}:{sender}:{message_id}{'' if message is not None else ':unread'}",
             chat=chat,
             sender=sender,
             sender_name=info.Pushname,
@@ -87,7 +100,14 @@ class WhatsAppMessageReader:
             attachments=tuple(_attachments(kind, body)),
             quoted_attachments=() if quotes_agent else tuple(_attachments(quoted_kind, quoted_body)),
             continues=association == "MEDIA_ALBUM",
+            items=tuple(_items(kind, body)),
+            edited_at=info.Timestamp if is_edit else None,
         )
+
+    def _is_a_later_move(self, sharer: str, location: Any) -> bool:
+        """Whether a live location only updates one that has been passed on. Each would otherwise start a turn."""
+        is_known, self._live_locations[sharer] = sharer in self._live_locations, None
+        return bool(is_known and location.timeOffset)
 
     def _person(self, jid: Any, other: Any) -> str:
         """Return a sender's phone number if possible. WhatsApp often gives a hidden id, but settings have numbers."""
@@ -113,7 +133,7 @@ def _split(jid: str) -> tuple[str, str]:
 
 
 def _content(message: Message) -> tuple[str, Any]:
-    parts = ((field.name, body) for field, body in message.ListFields() if not _ENVELOPE.fullmatch(field.name))
+    parts = ((each.name, body) for each, body in message.ListFields() if not _ENVELOPE.fullmatch(each.name))
     kind, body = next(parts, ("", None))
     return _content(inner) if isinstance(inner := getattr(body, "message", None), Message) else (kind, body)
 
@@ -131,31 +151,46 @@ def _text(kind: str, body: Any) -> str:
             return str(body)
         case "extendedTextMessage":
             return str(body.text)
+        case "locationMessage":
+            return str(body.comment)
+    if kind in _FILES or kind == "liveLocationMessage":
+        return getattr(body, "caption", "")
+    return "" if any(_items(kind, body)) else CANNOT_READ
+
+
+def _items(kind: str, body: Any) -> Iterator[Item]:
+    match kind:
         case "stickerMessage":
-            return "(a sticker)"
-        case "locationMessage" | "liveLocationMessage":
-            place = ", ".join(filter(None, (getattr(body, "name", ""), getattr(body, "address", ""))))
-            return f"(A location: {body.degreesLatitude}, {body.degreesLongitude}) {place}".strip()
+            yield items.sticker(body.emojis, body.accessibilityLabel)
+        case "stickerPackMessage":
+            yield items.card("a sticker pack", {"Name": body.name, "Publisher": body.publisher})
+        case "locationMessage":
+            place = body.name, body.address, body.URL
+            yield items.location(body.degreesLatitude, body.degreesLongitude, *place, is_live=body.isLive)
+        case "liveLocationMessage":
+            yield items.location(body.degreesLatitude, body.degreesLongitude, is_live=True)
         case "contactMessage":
-            return re.sub(r"^PHOTO.*(\n .*)*", "", body.vcard, flags=re.M)
-    if kind.startswith("pollCreationMessage"):
-        return "\n".join([body.name, *(f"- {each.optionName}" for each in body.options)])
-    return getattr(body, "caption", "") if kind in _FILES else CANNOT_READ
-
-
-def _card_author(kind: str, body: Any) -> str | None:
-    """Return an author for a contact, poll or named place, whose words are not the sender's."""
-    return "a card" if kind.startswith(("contact", "poll")) or (kind == "locationMessage" and body.name) else None
+            yield items.contact(body.displayName, vcard=body.vcard)
+        case "contactsArrayMessage":
+            yield from (items.contact(each.displayName, vcard=each.vcard) for each in body.contacts)
+        case "eventMessage":
+            place_name = ", ".join(filter(None, (body.location.name, body.location.address)))
+            yield items.event(body.name, body.startTime, body.endTime, place_name, body.description, body.joinLink)
+        case "groupInviteMessage":
+            yield items.card("an invitation to a group", {"Name": body.groupName})
+        case _ if kind.startswith("pollCreationMessage"):
+            yield items.poll(body.name, (each.optionName for each in body.options))
 
 
 def _attachments(kind: str, body: Any) -> Iterator[Attachment]:
-    if kind in _FILES:
+    is_still_sticker = kind == "stickerMessage" and body.directPath and not (body.isAnimated or body.isLottie)
+    if kind in _FILES or is_still_sticker:
         whole = Message(**{"videoMessage" if kind == "ptvMessage" else kind: body})
-        for name in ("contextInfo", "JPEGThumbnail", "caption"):
+        for name in ("contextInfo", "JPEGThumbnail", "pngThumbnail", "caption"):
             with suppress(ValueError):
                 _content(whole)[1].ClearField(name)
-        shown: FileKind = "voice" if getattr(body, "PTT", False) else _FILES[kind]
+        shown: FileKind = "voice" if getattr(body, "PTT", False) else _FILES.get(kind, "photo")
         extension = ".ogg" if "ogg" in body.mimetype else guess_extension(body.mimetype.partition(";")[0]) or ""
         handle = base64.b64encode(whole.SerializeToString()).decode()
-        name = getattr(body, "fileName", "") or f"{shown}{extension}"
+        name = "sticker.webp" if is_still_sticker else getattr(body, "fileName", "") or f"{shown}{extension}"
         yield Attachment(kind=shown, name=name, handle=handle, size=body.fileLength)

@@ -64,6 +64,8 @@ class AttachmentLoader:
     async def load(self, journal: Journal, channel: Channel | None, row: InboxRow) -> UserInput:
         message = row.message
         notes = [untrusted(f"The next message replies to this:\n{quote(message.quoted)}\n")] if message.quoted else []
+        if message.items:
+            notes.append(untrusted(f"The next message came with this:\n{quote(message.items)}\n"))
         if message.attachments:
             self._store.inbox.count_attempt(row.id)
         fetched = [await self._fetch(journal, channel, row, at, each) for at, each in enumerate(message.attachments)]

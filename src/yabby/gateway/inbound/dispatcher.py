@@ -8,11 +8,13 @@ from itertools import takewhile
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.events import NoteAdded
 from yabby.core.messages import OWNER, UNATTENDED, InboxMessage, InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import one_line
 from yabby.core.values import Address, Label, Recovery
+from yabby.features.secrets.key_notes import KeyNotes
 from yabby.features.stop.chat_commands import means_halt
 from yabby.features.stop.controller import StopController
 from yabby.gateway.channel_supervisor import ChannelSupervisor
@@ -41,8 +43,11 @@ LONGEST_BURST = timedelta(seconds=10)
 class _Notes(SessionRequest[None]):
     rows: tuple[InboxRow, ...]
 
-    async def run(self, turn: Turn) -> None:
-        notes = [each.message.as_note("This came in") for each in self.rows]
+    async def run(self, turn: Turn, keys: KeyNotes) -> None:
+        notes: list[NoteAdded] = []
+        for message in (each.message for each in self.rows):
+            notes += keys.notes_on(UserInput(message.text)) if message.corrects else []
+            notes.append(message.as_note("This came in"))
         turn.loop.append(*notes, inbox_rows=[each.id for each in self.rows])
 
 

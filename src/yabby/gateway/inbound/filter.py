@@ -1,7 +1,7 @@
 """`InboundFilter`: decides who is let in from a chat app, and stores their messages before they are acknowledged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from yabby.channels import ChannelError, Inbound
@@ -12,6 +12,7 @@ from yabby.core.cards import Card
 from yabby.core.errors import HaltedError, YabbyError
 from yabby.core.events import Answer
 from yabby.core.language.short_answers import card_answer_in
+from yabby.core.links import links_in
 from yabby.core.messages import UNATTENDED, InboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -19,8 +20,9 @@ from yabby.core.values import Address, Label
 from yabby.features.approvals.answer import answer_in
 from yabby.features.approvals.word_answers import command_for, command_of
 from yabby.gateway.channel_supervisor import AccountConnection
-from yabby.gateway.inbound.attachments import clean_name
+from yabby.gateway.inbound.attachments import NO_WORDS, clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
+from yabby.gateway.inbound.edits import MessageEdits
 from yabby.gateway.inbound.holds import InboxHolds
 from yabby.gateway.inbound.key_messages import KeyMessages
 from yabby.sessions.chat_commands import ChatCommands
@@ -31,6 +33,7 @@ from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.shared.pasted_keys import CleanedMessage, PastedKeys
 from yabby.store.event_reader import SessionName
+from yabby.store.inbox import Original
 from yabby.store.store import Store
 
 GUEST_MESSAGES_AN_HOUR = 120
@@ -43,6 +46,8 @@ _NOT_HERE = Notice("That works only in the owner's direct chat. Here there are /
 _TOO_MANY = Notice(
     "That is more than {n} messages in an hour, so I pass over them for a while.", n=GUEST_MESSAGES_AN_HOUR
 )
+_EDIT_IS_NO_COMMAND = Notice("An edit runs no command and answers no request for approval. Send it as a new message.")
+_EDIT_OF_A_SECRET = Notice("That message held a key, so the model is not shown your edit. Send a new message instead.")
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class _Admitted:
     chat: Address
     stored: InboxMessage | None = None
     notice: Notice | None = None
-    about_keys: Notice | None = None
+    cleaned: CleanedMessage = field(default_factory=lambda: CleanedMessage(""))
     """What has become of the keys that the message held."""
 
 
@@ -63,6 +68,15 @@ def _author(message: Inbound, is_owner: bool) -> str:
     if message.forwarded_from is None:
         return sender
     return Notice("“{name}”, forwarded by {sender}", name=clean_name(message.forwarded_from), sender=sender)
+
+
+def _with_items_in_text(message: Inbound) -> Inbound:
+    """Make a message's items its text, if it has none. Beside a text they stay apart, so that it keeps its label."""
+    if message.text or not message.items:
+        return message
+    author = next((each.kind for each in message.items if each.has_others_words), None)
+    author = author if message.forwarded_from is None else message.forwarded_from
+    return replace(message, text="\n".join(each.text for each in message.items), items=(), forwarded_from=author)
 
 
 @dataclass
@@ -80,6 +94,7 @@ class InboundFilter:
     _holds: InboxHolds
     _keys: PastedKeys
     _key_messages: KeyMessages
+    _edits: MessageEdits
     _continues_until: dict[tuple[Address, str], datetime] = field(default_factory=dict)
     """The time until which a sender's next message counts as a mention, as in an album or a long paste."""
 
@@ -99,7 +114,8 @@ class InboundFilter:
         if not (account := self._config.current.accounts.get(connection.name)):
             raise ChannelError(Notice("It is not in the settings."))  # perhaps only while they are being saved
         inbox, table = self._store.inbox, account.table
-        new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(connection.name, x.id)}.values()
+        messages = [x for x in messages if not x.from_bot]
+        new = {x.id: x for x in messages if x.edited_at is None and not inbox.session_of(account.name, x.id)}.values()
         strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
         admitted = [(x, found) for x in new if x not in strangers and (found := self._admit(account, x))]
         for chat_id in {x.chat for x in new if x.in_group and x.mentioned and x.sender in table.owners}:
@@ -109,8 +125,7 @@ class InboundFilter:
                 self._dispatcher.interrupt(each.agent, each.key, each.stored)
         try:
             with self._store.transaction():
-                for message, each in admitted:
-                    self._store_message(account, message, each)
+                taken = self._store_in_order(account, messages, admitted)
                 if connection.channel and not connection.channel.personal:
                     for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
                         self._mark_as_seen(account, message)
@@ -121,11 +136,33 @@ class InboundFilter:
                 if each.stored:
                     self._holds.show(each.agent, each.key, (account.name, message.id), each.stored)
             raise
-        for message, each in admitted:
-            if each.about_keys:
-                self._key_messages.follow_up(connection.channel, message, each.agent, each.chat, each.about_keys)
+        for message, each in taken:
+            if about_keys := each.cleaned.notice:
+                self._key_messages.follow_up(connection.channel, message, each.agent, each.chat, about_keys)
             self._holds.show_waiting(each.agent, each.key)
             self._dispatcher.wake(each.agent, each.key)
+
+    def _store_in_order(
+        self, account: ChannelAccount, messages: Sequence[Inbound], admitted: Sequence[tuple[Inbound, _Admitted]]
+    ) -> list[tuple[Inbound, _Admitted]]:
+        """Store the admitted messages and the edits. An edit is judged only now: its message may be in this batch."""
+        unstored, taken = {message.id: each for message, each in admitted}, []
+        for message in messages:
+            if message.edited_at is None:
+                if each := unstored.pop(message.id, None):
+                    if row := self._store_message(account, message, each):
+                        self._store.inbox.set_version(
+                            row, self._edits.first_version(message, each.cleaned.was_expected)
+                        )
+                    taken.append((message, each))
+            elif (original := self._edits.changed_by(account.name, message)) and (
+                each := self._admit_edit(account, message, original)
+            ):
+                edit_id = self._edits.record(original, message, each.cleaned.was_expected)
+                if self._store_message(account, replace(message, id=edit_id), each) and each.stored:
+                    self._edits.correct_if_waiting(original, each.stored)
+                taken.append((message, each))
+        return taken
 
     def _offer_pairing(self, account: ChannelAccount, message: Inbound) -> None:
         self._mark_as_seen(account, message)
@@ -142,13 +179,14 @@ class InboundFilter:
         return self._store.inbox.count_from(account.name, message.sender, self._clock.now() - timedelta(hours=1))
 
     def _admit(self, account: ChannelAccount, message: Inbound) -> _Admitted | None:
+        may_be_a_command = message.forwarded_from is None and not (message.attachments or message.items)
+        message = _with_items_in_text(message)
         chat = account.address(message.chat, message.thread)
         agent, key = account.agent_for(chat), account.session_key(chat)
         is_owner = message.sender in account.table.owners
         public = message.in_group or not is_owner
         is_own_words = message.forwarded_from is None
         text = message.text
-        may_be_a_command = is_own_words and not message.attachments
         if may_be_a_command and not public and card_answer_in(text):
             text = self._card_command(message, chat, (agent, key)) or text
         typed = self._commands.parse(text) if may_be_a_command else None
@@ -172,20 +210,59 @@ class InboundFilter:
             text=cleaned.text,
             label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
             sender="" if is_own_words and not public else _author(message, is_owner),
-            quoted=self._keys.hide_in(self._config.current.secrets.mask(message.quoted)),
+            quoted=self._with_keys_hidden(message.quoted),
+            items=self._with_keys_hidden("\n".join(each.text for each in message.items)),
             attachments=() if typed else (*message.quoted_attachments, *own),
             chat=chat,
             public=public,
             command=bool(typed),
             continues=message.continues,
         )
-        return _Admitted(agent, key, chat, self._config.current.secrets.masked(stored), about_keys=cleaned.notice)
+        return _Admitted(agent, key, chat, self._config.current.secrets.masked(stored), cleaned=cleaned)
+
+    def _admit_edit(self, account: ChannelAccount, edit: Inbound, original: Original) -> _Admitted | None:
+        """Turn an edit into a note, which starts no turn. In a group it needs no mention, as its message had one."""
+        table, chat = account.table, account.address(edit.chat, edit.thread)
+        agent, key = account.agent_for(chat), account.session_key(chat)
+        is_owner = edit.sender in table.owners
+        public = edit.in_group or not is_owner
+        is_let_in = edit.chat in table.groups if edit.in_group else is_owner or edit.sender in table.guests
+        if not is_let_in or public == chat.private:
+            return None
+        if original.version.is_forwarded and edit.forwarded_from is None:
+            edit = replace(edit, forwarded_from="someone")
+        is_own_words = edit.forwarded_from is None
+        is_command = is_own_words and bool(self._commands.parse(edit.text))
+        if is_own_words and not public and card_answer_in(edit.text):
+            is_command |= bool(self._cards_in(chat, (agent, key)))
+        cleaned = self._without_keys(edit.text, edit, is_owner, None if public or is_command else (agent, key))
+        if is_command:
+            return _Admitted(agent, key, chat, notice=_EDIT_IS_NO_COMMAND, cleaned=cleaned)
+        if original.version.holds_a_secret:
+            return _Admitted(agent, key, chat, notice=_EDIT_OF_A_SECRET, cleaned=cleaned)
+        current, is_trusted = self._config.current, is_owner and is_own_words
+        stored = InboxMessage(
+            text=cleaned.text or NO_WORDS,
+            label=Label.OWNER if is_trusted else Label.UNTRUSTED,
+            sender="" if is_own_words and not public else _author(edit, is_owner),
+            chat=chat,
+            public=public,
+            wakes=False,
+            links=tuple(sorted(links_in(cleaned.text))) if is_trusted else (),
+            corrects=f"{original.at.astimezone(current.timezone):%a %Y-%m-%d %H:%M}",
+        )
+        return _Admitted(agent, key, chat, current.secrets.masked(stored), cleaned=cleaned)
+
+    def _with_keys_hidden(self, text: str) -> str:
+        return self._keys.hide_in(self._config.current.secrets.mask(text))
 
     def _without_keys(self, text: str, message: Inbound, is_owner: bool, asked: SessionName | None) -> CleanedMessage:
         """Store the keys that an owner sends or forwards. A guest's are only hidden, so that none can fill .env."""
         if not is_owner:
             return CleanedMessage(self._keys.hide_in(text))
-        return self._keys.take_from(text, asked if message.forwarded_from is None else None)
+        return self._keys.take_from(
+            text, asked if message.forwarded_from is None else None, message.edited_at is not None
+        )
 
     def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
         """Whether a group message mentions the bot, continues one that did, or `cuts_in` with the owner's stop."""
@@ -228,16 +305,19 @@ class InboundFilter:
 
         return [x for x in self._approvals.all() if x.agent in self._config.current.agents and is_shown_here(x)]
 
-    def _store_message(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> None:
+    def _store_message(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> int | None:
+        """Return the message's row, or None if it is only marked as seen."""
         inbox, agent, key = self._store.inbox, admitted.agent, admitted.key
         stored, notice = admitted.stored, admitted.notice
         if message.sender not in account.table.owners:
             count = self._count_this_hour(account, message)
             if count >= GUEST_MESSAGES_AN_HOUR:
                 stored, notice = None, _TOO_MANY if count == GUEST_MESSAGES_AN_HOUR else None
-        if stored and not stored.command and self._halt.is_on and not inbox.waiting(agent, key):
+        is_first_in_a_halt = self._halt.is_on and not any(each.message.wakes for each in inbox.waiting(agent, key))
+        if stored and stored.wakes and not stored.command and is_first_in_a_halt:
             why = Notice("I am paused.") if stored.public else HaltedError()
             notice = Notice("{why} Your messages are kept until then.", why=why)
-        inbox.add(account.name, message.id, message.sender, agent, key, stored)
+        row = inbox.add(account.name, message.id, message.sender, agent, key, stored)
         if notice:
             self._notifier.send(notice, agent, admitted.chat)
+        return row if stored else None
