@@ -38,6 +38,7 @@ from yabby.shared.model_registry import ModelOverrides, ModelRegistry
 from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.shared.pasted_keys import PastedKeys
+from yabby.shared.sign_ins import PendingSignIns
 from yabby.shared.workspaces import Workspaces
 from yabby.store.old_imports import correct_old_imports
 from yabby.store.snapshots.store import Snapshots
@@ -48,7 +49,7 @@ _BASE = Feature(
     requests=(Say, Resume, Preview, EndLoan),
     services=(
         *(Workspaces, Agents, ModelRegistry, Sessions, OpenApprovals, LentFolders, DailyBudget, HaltSwitch, Notifier),
-        *(BackgroundRequests, ConfigWarnings, StreamingReplies, Embedders, PastedKeys),
+        *(BackgroundRequests, ConfigWarnings, StreamingReplies, Embedders, PastedKeys, PendingSignIns),
     ),
     session_services=(Session, RequestRunner, TurnLock, SessionStop, AgentFactory, ProjectSecrets),
     turn_services=(lent_folders_section,),

@@ -19,6 +19,10 @@ def main() -> None:
     atexit.register(gc.freeze)  # otherwise Python walks every loaded class once more as it exits
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command loads rich and pygments
+    if any(name.lower().endswith("_proxy") for name in os.environ):
+        from yabby.net.proxy_variables import respell
+
+        respell(os.environ)
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
     if sys.argv[1:] == ["version"]:

@@ -1,27 +1,25 @@
 """Loads `Config`, the settings in force, from config.toml, .env and the environment."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
 from tzlocal import get_localzone
 
 from yabby.config import routing
 from yabby.config.env_file import read_env, read_text
 from yabby.config.home import MAIN, Home
+from yabby.config.providers import REGION_NAMES, load_provider, url_variables
 from yabby.config.schema import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.config.setting_keys import KeyPath
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
-from yabby.config.providers import REGION_NAMES, load_provider, url_variables
 from yabby.models.built_in_providers import BUILT_IN
 from yabby.models.catalog import resolve
 from yabby.models.media import HostedModel, check_speech_model

@@ -370,9 +370,15 @@ class McpTable(SettingsTable):
     cwd: str = "."
     """The folder that it runs in, relative to the home."""
     url: Url | None = None
-    """The address of a streamable HTTP server."""
+    """The address of a server that speaks streamable HTTP or SSE."""
     headers: dict[str, str] = {}
-    """Sent with each request to that address."""
+    """Sent with each request to that address. With an `Authorization` header, yabby does not sign in."""
+    oauth_client_id: str | None = None
+    """For a server at which yabby cannot register itself: your own client's id, or its metadata document's address."""
+    oauth_client_secret: str | None = None
+    """That client's secret, if it has one."""
+    oauth_issuer: Url | None = None
+    """The authorization server at which that client is registered."""
     description: str = ""
     """What it is for. It is named beside a message that this may fit."""
     account: Strings = []
@@ -382,7 +388,7 @@ class McpTable(SettingsTable):
     enabled: bool = True
     """`false` keeps the table, and leaves the server out."""
     timeout: float = Field(default=120, gt=0, le=86_400)
-    """Seconds for a call."""
+    """Seconds for a call. They start again whenever the server reports progress."""
     look: Strings = []
     """Its tools that only read, as names or patterns."""
     undoable: Strings = []
@@ -398,6 +404,8 @@ class McpTable(SettingsTable):
             raise ValueError(Notice("needs either a command or a url"))
         if self.command and not self.args and not os.path.exists(os.path.expanduser(self.command)):
             shlex.split(self.command)
+        if self.oauth_client_id and not (self.oauth_issuer or self.oauth_client_id.startswith("https://")):
+            raise ValueError(Notice("needs an oauth_issuer beside its oauth_client_id"))
         return self
 
     def serves(self, agent: str | None) -> bool:

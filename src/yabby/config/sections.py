@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from yabby.config.loader import Config
 from yabby.config.setting_keys import KeyPath
 from yabby.core.notices import Notice
+from yabby.core.values import Call
 
 
 class SettingEdits(dict[KeyPath, object]):
@@ -63,6 +64,10 @@ class SettingsSection:
     def after_saving(self, draft: SettingsDraft) -> str:
         """Do what follows from the change. Return any advice for the model, which must quote nothing from outside."""
         return ""
+
+    def next_call(self, draft: SettingsDraft) -> Call | None:
+        """Return a call to make once the change is saved, such as one that puts a further question to the owner."""
+        return None
 
     def guide(self, path: KeyPath) -> str:
         """Return what the model should know when it looks at a key."""

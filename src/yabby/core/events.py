@@ -305,6 +305,8 @@ class ToolFinished(Event):
     """A mark of what the model knows from this call: a version of a file, or that it has a script already."""
     is_put_back: bool = False
     """Whether changes that the call made to files were not allowed, and so were reverted."""
+    call: Call | None = None
+    """A call that is to follow, without the model being asked."""
 
     @property
     def shown_outcome(self) -> str:

@@ -12,7 +12,7 @@ from yabby.core.changes import digest
 from yabby.core.events import Deferred, MessagesRead
 from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule
-from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec, Usage
+from yabby.core.values import Action, Call, Image, Label, Recovery, Task, ToolSpec, Usage
 
 NO_OUTPUT = "[Done, with no output.]"
 
@@ -47,6 +47,8 @@ class Output:
     """A deferral that keeps the call open, and gives it its result on ending. `text` is then not used."""
     seen: str = ""
     """The `version_of` a file whose whole content the model now knows."""
+    next_call: Call | None = None
+    """A call that is made in the model's place before it is asked again. It meets the gate with this result's label."""
 
 
 def version_of(name: str, data: bytes) -> str:

@@ -271,7 +271,10 @@ BUILT_IN = {each.name: each for each in (*_VENDORS, *_IN_CHINA, *LOCAL_SERVERS, 
 """The first that has a key gives the default model."""
 
 _HOSTS = {urlsplit(each.base_url).hostname: each for each in (*_VENDORS, *_IN_CHINA) if each.name != CHATGPT}
-_HOST_PATTERNS = {r".*\.(?:openai|services\.ai|cognitiveservices)\.azure\.com": "azure", r"dashscope.*\.aliyuncs\.com": "qwen"}
+_HOST_PATTERNS = {
+    r".*\.(?:openai|services\.ai|cognitiveservices)\.azure\.com": "azure",
+    r"dashscope.*\.aliyuncs\.com": "qwen",
+}
 
 
 def with_known_dialect(provider: Provider) -> Provider:

@@ -60,7 +60,7 @@ class Provider:
     cached_price: float | None = None
     output_price: float | None = None
     key_names: tuple[str, ...] = ()
-    """The variables that may hold the key. A provider that lists any cannot do without one, unless `is_key_optional`."""
+    """The variables that may hold the key. A provider that lists any needs one, unless `is_key_optional`."""
     is_key_optional: bool = False
     sign_in_file: Path | None = None
     """Where the tokens are kept, for a provider that takes a sign-in in place of a key."""
@@ -117,4 +117,6 @@ class Provider:
         """Return the provider with the API and the address that serve this model."""
         if not (route := next((each for each in self.routes if re.match(each.models, name, re.I)), None)):
             return self
-        return replace(self, api=route.api, base_url=self.base_url.rstrip("/").removesuffix(self.default_path) + route.path)
+        return replace(
+            self, api=route.api, base_url=self.base_url.rstrip("/").removesuffix(self.default_path) + route.path
+        )

@@ -14,6 +14,8 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from yabby.net.proxy_variables import is_exempt, usual_form
+
 if TYPE_CHECKING:
     import httpx2
 
@@ -38,13 +40,14 @@ def proxy_for(url: str, socks: bool = False) -> str | None:
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
-    host = parts.hostname or ""
-    if is_local(host) or proxy_bypass(parts.netloc) or proxy_bypass(host):
+    host, is_secure = parts.hostname or "", parts.scheme in ("https", "wss")
+    if is_local(host) or is_exempt(host, parts.port or (443 if is_secure else 80), proxies.get("no", "")):
         return None
-    named = filter(None, (proxies.get("https" if parts.scheme in ("https", "wss") else "http"), proxies.get("all")))
-    addresses = (each if "://" in each else f"http://{each}" for each in named)
+    if proxy_bypass(host):  # on macOS, the exceptions in the system's settings
+        return None
+    named = filter(None, (proxies.get(each) for each in ("https" if is_secure else "http", "all")))
     schemes = ("http://", "https://", "socks5://", "socks5h://") if socks else ("http://", "https://")
-    return next((each for each in addresses if each.lower().startswith(schemes)), None)
+    return next((each for each in map(usual_form, named) if each.lower().startswith(schemes)), None)
 
 
 def direct_client(**options: Any) -> "httpx2.AsyncClient":
@@ -69,6 +72,21 @@ def download_client(**options: Any) -> "httpx2.AsyncClient":
             return await (await self.enter_async_context(transport)).handle_async_request(request)
 
     return httpx2.AsyncClient(transport=Transport(), trust_env=False, follow_redirects=True, **options)
+
+
+def blocking_download_client(**options: Any) -> "httpx2.Client":
+    """Return a client like `download_client`'s, for a library that is not asynchronous."""
+    import httpx2
+
+    @cache
+    def through(proxy: str | None) -> httpx2.HTTPTransport:
+        return httpx2.HTTPTransport(verify=tls(), proxy=proxy)
+
+    class Transport(httpx2.BaseTransport):
+        def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+            return through(proxy_for(str(request.url), socks=True)).handle_request(request)
+
+    return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 
 
 async def read_limited(chunks: AsyncIterable[bytes], max_bytes: int, too_large: Exception, stated: int = 0) -> bytes:

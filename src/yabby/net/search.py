@@ -12,12 +12,14 @@ from yabby.core.links import canonical
 from yabby.core.text import one_line
 from yabby.net import NetError
 from yabby.net.client import request_service
+from yabby.net.http_clients import proxy_for
 
 Engine = Literal["keyless", "brave", "tavily", "searxng"]
 
 KEY_NAMES: dict[Engine, str] = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY"}
 RESULTS = 8
 _URLS = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
+_A_PUBLIC_ENGINE = "https://duckduckgo.com"
 _COMMON_QUERY = "weather forecast"
 _ENCYCLOPAEDIA = re.compile(r"(?:wikipedia\.org|grokipedia\.com)/")
 """Sites that the library asks directly, so they answer even while every general engine refuses."""
@@ -86,7 +88,7 @@ def _ask_public_engines(query: str) -> list[dict[str, Any]]:
     from ddgs.exceptions import DDGSException
 
     try:
-        found = DDGS(timeout=10).text(query, max_results=RESULTS)
+        found = DDGS(proxy=proxy_for(_A_PUBLIC_ENGINE, socks=True), timeout=10).text(query, max_results=RESULTS)
     except DDGSException as error:
         if "No results" in str(error):
             return []

@@ -37,6 +37,8 @@ class ChatCommand:
     """Whether it is still carried out if a stop comes while it waits in the inbox."""
     is_repeatable: bool = False
     """Whether it may be carried out again if a crash has cut it short. One that survives a stop always may."""
+    bare_argument: re.Pattern[str] | None = None
+    """The pattern of a message that is this command's argument, and is sent without the command."""
 
     @property
     def about(self) -> Notice:
@@ -70,7 +72,8 @@ class ChatCommands(dict[str, ChatCommand]):
         if is_bare_stop(text):
             return TypedCommand("stop", "", self["stop"])
         if not (found := _COMMAND.fullmatch(text.strip())):
-            return None
+            bare = (x for x in self.values() if x.bare_argument and x.bare_argument.fullmatch(text.strip()))
+            return next((TypedCommand(each.name, text.strip(), each) for each in bare), None)
         if (name := found[1].lower()) in self:
             return TypedCommand(name, found[2] or "", self[name])
         return None if found[2] else TypedCommand(name, "", ChatCommand("", partial(self._run_skill, name)))

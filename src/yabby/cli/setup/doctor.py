@@ -182,6 +182,8 @@ async def _models(offline: bool, source: ConfigSource, models: ModelRegistry, ho
                 Notice("{reference} has no key.", reference=reference),
                 Notice("Add {key}=... to {path}.", key=provider.key_names[0], path=home.env),
             )
+        elif lack := provider.what_it_lacks:
+            yield Finding("problem", Notice("{model} failed: {cause}", model=reference, cause=lack))
         elif not offline:
             try:
                 await try_model(home, reference, providers)

@@ -10,12 +10,15 @@ from urllib.parse import urlsplit
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
-from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model
+from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model, sign_in, takes_an_address
 from yabby.models import catalog
-from yabby.models.built_in_providers import provider_called
-from yabby.models.providers import EMBEDDED, LOCAL, Provider
-from yabby.models.remote.listing import list_models
-from yabby.ui.terminal.prompts import ask, tell
+from yabby.models.built_in_providers import CHINA, provider_called
+from yabby.models.providers import AUTO, CHATGPT, EMBEDDED, LOCAL, Provider
+from yabby.models.remote.listing import list_models, running_servers
+from yabby.net.redirect_listener import LAST_PAGE
+from yabby.ui.terminal.output import translated
+from yabby.ui.terminal.prompts import agrees, ask, tell
+from yabby.ui.terminal.sign_in import terminal_sign_in
 
 MAX_LISTED = 15
 
@@ -24,6 +27,9 @@ _ABOUT = {
     "openai": "(GPT)",
     "gemini": "(Google)",
     "moonshot": "(Kimi)",
+    CHATGPT: Notice("(sign in, and use your plan in place of a key)"),
+    "zai": "(GLM)",
+    "xai": "(Grok)",
     OTHER: Notice("(any OpenAI-compatible server)"),
     LOCAL: Notice("(a small model on this computer, only for a first try)"),
 }
@@ -45,6 +51,8 @@ class ModelStep:
     _config: ConfigSource
     _chosen: str = ""
     _answers: dict[str, _Answers] = field(default_factory=dict)
+    _running: dict[str, list[str]] = field(default_factory=dict)
+    """The models of each server that has answered on this computer."""
 
     def run(self) -> None:
         self._config.refresh()
@@ -55,9 +63,11 @@ class ModelStep:
             self._config.save("agents.main.model", current if current.startswith(f"{LOCAL}/") else EMBEDDED)
             tell(Notice("It is downloaded at the first message, so it was not tried."))
             return
-        if name == OTHER:
+        if takes_an_address(answers.provider):
             _ask_for_address(answers)
-        if name != "ollama":
+        if answers.provider.sign_in_file:
+            _sign_in(answers.provider)
+        elif name != "ollama" and name not in self._running:
             _ask_for_key(answers)
         _ask_for_model(answers, current.partition("/")[2] if current.startswith(f"{name}/") else "")
         reference = catalog.resolve(f"{name}/{answers.model}", {name: answers.provider})
@@ -75,11 +85,14 @@ class ModelStep:
     def _ask_for_provider(self, current: str) -> _Answers:
         providers = self._config.current.providers
         names = [*(each for each in providers if each not in (LOCAL, OTHER)), OTHER, LOCAL]
+        self._running = asyncio.run(running_servers(providers))
         if self._chosen:
             tell(Notice("Enter keeps an earlier answer."))
         else:
-            tell(*(Notice.sentences(f"{number}. {x}", _ABOUT.get(x)) for number, x in enumerate(names, 1)))
-        usual = self._chosen or (names[0] if current == EMBEDDED else current.partition("/")[0])
+            tell(*(Notice.sentences(f"{number}. {x}", self._about(x)) for number, x in enumerate(names, 1)))
+        usual = self._chosen or (
+            next(iter(self._running), names[0]) if current == EMBEDDED else current.partition("/")[0]
+        )
         choice = _by_number(ask(Notice("Which provider?"), usual), names)
         if not (called := provider_called(choice, names)):
             near = [Notice("Did you mean {name}?", name=x) for x in difflib.get_close_matches(choice.lower(), names, 1)]
@@ -94,6 +107,20 @@ class ModelStep:
         answers.model = model or answers.model
         return answers
 
+    def _about(self, name: str) -> str | None:
+        if models := self._running.get(name):
+            return Notice("(it is running now, with {model})", model=models[0])
+        return Notice("(for a key from mainland China)") if name.endswith(CHINA) else _ABOUT.get(name)
+
+
+def _sign_in(provider: Provider) -> None:
+    async def in_the_browser() -> None:
+        with terminal_sign_in() as show:
+            tell(await sign_in(provider, show, translated(LAST_PAGE)))
+
+    if provider.lacks_key or not agrees(Notice("Keep the account that is signed in?")):
+        asyncio.run(in_the_browser())
+
 
 def _by_number(answer: str, choices: list[str]) -> str:
     answer = normalize("NFKC", answer)
@@ -102,7 +129,8 @@ def _by_number(answer: str, choices: list[str]) -> str:
 
 def _ask_for_address(answers: _Answers) -> None:
     before = answers.provider
-    url = ask(Notice("Its address, such as http://127.0.0.1:8000/v1:"), before.base_url)
+    example = "http://127.0.0.1:8000/v1" if before.name == OTHER else "https://NAME.openai.azure.com"
+    url = ask(Notice("Its address, such as {example}:", example=example), before.base_url)
     answers.provider = at_address(before, url)
     if answers.key and _host(url) == _host(before.base_url):  # only the port or the path was wrong
         answers.provider = replace(answers.provider, api_key=answers.key)
@@ -130,7 +158,7 @@ def _ask_for_key(answers: _Answers) -> None:
     check_key(key := ask(Notice("API key ({hint}):", hint=hint), is_secret=True))
     if key:
         answers.key, answers.provider = key, replace(provider, api_key=key)
-    elif provider.key_names and not provider.api_key:
+    elif provider.lacks_key:
         raise UsageError(Notice("{name} needs a key.", name=provider.name))
 
 
@@ -142,7 +170,8 @@ def _key_to_save(answers: _Answers) -> str:
 
 def _ask_for_model(answers: _Answers, current: str) -> None:
     provider, listed = answers.provider, asyncio.run(list_models(answers.provider))
-    usual = answers.model or current or provider.default_model or next(iter(listed), "")
+    default = None if provider.default_model == AUTO else provider.default_model
+    usual = answers.model or current or default or next(iter(listed), provider.default_model or "")
     like = [] if usual in listed or not answers.model else _models_like(usual, listed)
     shown = sorted(like or listed, key=lambda each: each != usual)[:MAX_LISTED]
     tell(*(f"{number}. {each}" for number, each in enumerate(shown, 1)))

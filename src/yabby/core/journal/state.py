@@ -169,8 +169,8 @@ class SessionState:
     open_calls: dict[str, CallState] = field(default_factory=dict)
     """The calls without a result, oldest first. One that waits for an approval outlives its turn."""
     waits: dict[str, PendingWait] = field(default_factory=dict)
-    commands: list[MessageReceived] = field(default_factory=list)
-    """Skills' commands whose call is still to be made, oldest first."""
+    commands: list[MessageReceived | ToolFinished] = field(default_factory=list)
+    """The commands and results that have brought a call which is still to be made, oldest first."""
     wake_count: int = 0
     """How often the session has woken since the last message."""
     follow_ups: int = 0
@@ -343,6 +343,7 @@ class SessionState:
                 call_state.started = event
                 call_state.starts += 1
             case ToolFinished() if call_state := self.open_calls.pop(event.call_id, None):
+                self.commands += [event] if event.call else []
                 call_state.result = event
                 if call_state.started and event.outcome is Outcome.OK:
                     turn.finished_calls[event.call_id] = call_state.started

@@ -22,12 +22,16 @@ _NICKNAMES = {
     "@monthly": "0 0 1 * *",
     **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
 }
-_REPEATS = re.compile(r"\b(?:every|each|daily|weekly|monthly|hourly|yearly|(?:\w+day|weekend)s)\b|everyday|每|天天|工作日")
+_REPEATS = re.compile(
+    r"\b(?:every|each|daily|weekly|monthly|hourly|yearly|(?:\w+day|weekend)s)\b|everyday|每|天天|工作日"
+)
 _CRON_FIELDS = re.compile(r"@\w+|[\d*][\d*/,-]* +[\d*][\d*/,-]* +[\d*?L][\w*/,-]*(?: +[\w*?/,#-]+){2,3}")
 _DAY_GROUPS = {r"\b(?:week|work(?:ing)? ?)days?\b|工作日": "1-5", r"\bweekends?\b|[周週]末": "0,6"}
 _DAY_OF_THE_MONTH = re.compile(r"\b(\d\d?)(?:st|nd|rd|th)\b|(\d\d?) ?[日号號]")
 _MONTHLY = re.compile(r"\bmonth(?:ly)?\b|月")
-_PLAIN_WORDS = re.compile(r"\b(?:every(?:day)?|each|daily|weekly|day|week|at|on|in|of|the|and)\b|[每天日个個的和,、&.]|\s")
+_PLAIN_WORDS = re.compile(
+    r"\b(?:every(?:day)?|each|daily|weekly|day|week|at|on|in|of|the|and)\b|[每天日个個的和,、&.]|\s"
+)
 
 
 def kind_of_schedule(words: str) -> Literal["schedule", "every", "at"]:
@@ -59,7 +63,9 @@ def _cron_in_words(words: str) -> str:
         if not lacks_its_day and bool(named) + bool(weekdays) + (day != "*") <= 1:
             weekdays = weekdays or ",".join(str((each + 1) % 7) for each in named) or "*"
             return f"{clock.minute} {clock.hour} {day} * {weekdays}"
-    template = "{text} is not clear as a schedule. Write it like every day at 12:00, or as a cron expression: 0 9 * * 1-5."
+    template = (
+        "{text} is not clear as a schedule. Write it like every day at 12:00, or as a cron expression: 0 9 * * 1-5."
+    )
     raise UsageError(Notice(template, text=repr(words)))
 
 

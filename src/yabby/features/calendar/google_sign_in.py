@@ -4,18 +4,13 @@ Google's sign-in with a code documents no scope for calendars. It is also meant 
 calendar is the owner's, so the two sign-ins keep separate keys.
 """
 
-import asyncio
 import json
-import os
 import secrets
-import sys
-import threading
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
-from contextlib import closing, suppress
 from dataclasses import replace
 from hashlib import sha256
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -23,15 +18,15 @@ from yabby.core.notices import Notice
 from yabby.features.calendar.commands import print_added
 from yabby.features.calendar.servers.google import GoogleLogin
 from yabby.features.calendar.setup import CalendarSetup
-from yabby.ui.terminal.output import out, translated, warn
+from yabby.net.redirect_listener import LAST_PAGE, SIGN_IN_MINUTES, fields_of, listening
+from yabby.ui.terminal.output import translated, warn
+from yabby.ui.terminal.sign_in import terminal_sign_in
 
 CALENDAR_SCOPE = "https://www.googleapis.com/auth/calendar"
-MAX_MINUTES = 10
 
 _HOW_TO_GET_A_CLIENT = Notice(
     "At https://console.cloud.google.com, turn on the CalDAV API, and make an OAuth client of the type “Desktop app”."
 )
-_PAGE_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n"
 
 
 async def sign_in_to_calendar(config: ConfigSource, setup: CalendarSetup, ask: Callable[[str], str]) -> None:
@@ -56,55 +51,28 @@ async def sign_in_to_calendar(config: ConfigSource, setup: CalendarSetup, ask: C
 
 async def _consent(login: GoogleLogin, verifier: str) -> tuple[str, str]:
     """Send the owner to Google's consent page. Return the code that it gives, and the address that it was sent to."""
-    state, loop, addresses = secrets.token_urlsafe(16), asyncio.get_running_loop(), asyncio.Queue[str]()
-
-    async def answer_browser(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer), suppress(OSError, EOFError, IndexError, asyncio.LimitOverrunError):
-            target = (await reader.readuntil(b"\r\n\r\n")).decode(errors="replace").split()[1]
-            writer.write(
-                _PAGE_HEAD + translated(Notice("You can close this page, and go back to the terminal.")).encode()
-            )
-            await writer.drain()
-            if state in target:  # browsers also ask for an icon
-                addresses.put_nowait(target)
-
-    with closing(await asyncio.start_server(answer_browser, "127.0.0.1", 0)) as server:
-        redirect = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    async with listening(translated(LAST_PAGE)) as listener:
+        listener.state = secrets.token_urlsafe(16)
         query = {
             "client_id": login.client_id,
-            "redirect_uri": redirect,
+            "redirect_uri": listener.origin,
             "response_type": "code",
             "scope": f"openid email {CALENDAR_SCOPE}",
-            "state": state,
+            "state": listener.state,
             "code_challenge": urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("="),
             "code_challenge_method": "S256",
             "access_type": "offline",
             "prompt": "consent",
         }
-        template = (
-            "Open this address, and sign in with the account whose calendar it is:\n{url}\n"
-            "If the browser is on another computer, its last page fails to load. Paste that page's address here."
-        )
-        out(Notice(template, url=f"{login.consent_url}?{urlencode(query)}"))
-        sys.stdout.flush()
-        _on_each_input_line(lambda line: loop.call_soon_threadsafe(addresses.put_nowait, line))
+        warn(Notice("Use the account whose calendar it is."))
         try:
-            async with asyncio.timeout(MAX_MINUTES * 60):
-                while (fields := dict(parse_qsl((await addresses.get()).partition("?")[2]))).get("state") != state:
-                    warn(Notice("That is not the address that this sign-in has led to. Paste all of it."))
+            with terminal_sign_in() as show:
+                show(f"{login.consent_url}?{urlencode(query)}", listener)
+                fields = fields_of(await listener.address())
         except TimeoutError:
-            raise YabbyError(Notice("Nothing was saved: nobody signed in within {n} minutes.", n=MAX_MINUTES)) from None
+            raise YabbyError(
+                Notice("Nothing was saved: nobody signed in within {n} minutes.", n=SIGN_IN_MINUTES)
+            ) from None
     if "code" not in fields:
         raise YabbyError(Notice("Nothing was saved: access to the calendar was not allowed."))
-    return fields["code"], redirect
-
-
-def _on_each_input_line(use: Callable[[str], object]) -> None:
-    """Read standard input in a thread. It bypasses `sys.stdin`, whose lock would keep Python from exiting."""
-
-    def read() -> None:
-        with suppress(OSError, RuntimeError), os.fdopen(0, "rb", buffering=0, closefd=False) as lines:
-            for line in filter(None, map(bytes.strip, lines)):
-                use(line.decode(errors="replace"))
-
-    threading.Thread(target=read, daemon=True).start()
+    return fields["code"], listener.origin

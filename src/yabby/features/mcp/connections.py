@@ -2,62 +2,46 @@
 
 import asyncio
 import importlib
-import json
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter
-
-from yabby import __version__
-from yabby.core.changes import digest
 from yabby.core.notices import Notice
-from yabby.core.text import fix_surrogates, one_line
+from yabby.core.text import one_line
 from yabby.core.tool import ToolError
 from yabby.core.values import ToolSpec
-from yabby.net.http_clients import service_client
+from yabby.features.mcp.address import McpAddress
+from yabby.features.mcp.listing import McpListing, fetch_listing
+from yabby.features.mcp.oauth import McpOAuth, SignInNeeded
+from yabby.features.mcp.running_call import RunningCall, ServerQuestion, answer_of
+from yabby.features.mcp.transports import open_client
 from yabby.workspace.disk import replace_file
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult
+    from mcp.types import ElicitRequestParams, ElicitResult, ErrorData
 
 START_SECONDS = 120
 """The time that a server has to start. The first start through npx or uvx downloads it."""
 ANSWER_SECONDS = 10
 SEARCH_SECONDS, RETRY_SECONDS = 20, 300
 IDLE_SECONDS = 600
-MAX_TOOLS = 1_000
-MAX_SPEC_BYTES = 30_000
 
-_SPECS = TypeAdapter(list[ToolSpec])
-
-
-@dataclass(frozen=True)
-class McpAddress:
-    """The way to reach a server: by its command, or at its URL."""
-
-    name: str
-    command: tuple[str, ...] = ()
-    folder: str = ""
-    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
-    url: str = ""
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    @property
-    def fingerprint(self) -> str:
-        """A digest of the address. It leaves out PATH, which differs between a terminal and a service."""
-        own = {name: each for name, each in self.environment.items() if name != "PATH"}
-        return digest(json.dumps(asdict(self) | {"environment": own}, sort_keys=True).encode())[:16]
+_current_call: ContextVar[RunningCall | None] = ContextVar("current_call", default=None)
 
 
 class McpConnection:
-    def __init__(self, address: McpAddress, listing: Path) -> None:
-        """The file `listing` keeps the server's tools between processes, so that a search need not start the server."""
-        self.address, self._listing = address, listing
+    def __init__(self, address: McpAddress, listing_file: Path, sign_ins: Path) -> None:
+        """`listing_file` keeps what the server offers between processes, so that a search need not start the server."""
+        self.address, self._listing_file, self.oauth = address, listing_file, McpOAuth(address, sign_ins)
+        self.offered_resources: set[str] = set()
+        """The resources that the server itself has named."""
+        self._calls: dict[RunningCall, str] = {}
+        """The session of each request that is under way."""
+        self._kept_answers: dict[tuple[str, str], dict[str, Any]] = {}
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
         self._disconnect, self._starting = asyncio.Event(), asyncio.Lock()
@@ -68,13 +52,20 @@ class McpConnection:
         self._discovery_began = 0.0
         self.problem = ""
         """The reason why the server's tools are not `known`."""
-        self.known: list[ToolSpec] | None = None
+        self.known: McpListing | None = None
+        self._load_listing()
+
+    def _load_listing(self) -> None:
         with suppress(OSError, ValueError):
-            self.known = _SPECS.validate_json(listing.read_bytes())
+            self.known = McpListing.model_validate_json(self._listing_file.read_bytes())
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return self.known.tools if self.known else ()
 
     async def close(self) -> None:
-        if self._discovery:
-            self._discovery.cancel()
+        for task in filter(None, [self._discovery, *(each.task for each in self._calls)]):
+            task.cancel()
         await self._end()
 
     def retire(self) -> None:
@@ -94,6 +85,8 @@ class McpConnection:
 
     async def discover_tools(self) -> None:
         """Start the server if its tools are unknown. A slow or broken one holds up a search only once in a while."""
+        if self.known is None:
+            self._load_listing()  # another connection may have written it, after a sign-in
         if self.known is not None:
             return
         now = asyncio.get_running_loop().time()
@@ -104,31 +97,81 @@ class McpConnection:
     async def _discover(self) -> None:
         self.problem = Notice("The MCP server {name} is still starting.", name=self.address.name)
         try:
-            await self.tools()
+            await self.listing()
         except ToolError as error:
             self.problem = Notice.of(error)
 
-    async def tools(self, fresh: bool = False) -> list[ToolSpec]:
+    async def listing(self, fresh: bool = False) -> McpListing:
         if fresh or self.known is None:
             async with self._connected():
                 pass
-        return self.known or []
+        assert self.known
+        return self.known
 
-    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> "CallToolResult":
+    def begin(
+        self, session: str, description: str, seconds: float, request: Callable[["Client", RunningCall], Awaitable[Any]]
+    ) -> RunningCall:
+        """Start a request. It is a task of its own, so that it can outlast the tool call while a question is open."""
+        call = RunningCall(description, seconds)
+        call.task, self._calls[call] = asyncio.create_task(self._request(call, request)), session
+
+        def end(task: "asyncio.Task[Any]") -> None:
+            del self._calls[call]
+            if not task.cancelled():
+                task.exception()  # after a declined question nobody reads the outcome, and asyncio would log that
+
+        call.task.add_done_callback(end)
+        return call
+
+    def calls_of(self, session: str) -> list[RunningCall]:
+        return [call for call, owner in self._calls.items() if owner == session]
+
+    def keep_answer(self, session: str, question: str, values: dict[str, Any]) -> None:
+        """Keep an answer that the owner approved too late, for the next time that the session gets this question."""
+        self._kept_answers[session, question] = values
+
+    async def _request(self, call: RunningCall, request: Callable[["Client", RunningCall], Awaitable[Any]]) -> Any:
         async with self._connected() as client:
             from mcp import MCPError
             from mcp.types import CONNECTION_CLOSED
 
-            unknown = "so the outcome of this call is unknown. Check what it did before you repeat it"
+            _current_call.set(call)
+            name, unknown = (
+                self.address.name,
+                "so the outcome of this call is unknown. Check what it did before you repeat it",
+            )
             try:
-                async with asyncio.timeout(seconds):
-                    return await client.call_tool(name, arguments)
+                return await call.within_its_time(lambda running: request(client, running))
             except TimeoutError:
-                raise ToolError(f"The MCP server {self.address.name} took over {seconds:g} s, {unknown}.") from None
+                raise ToolError(f"The MCP server {name} took over {call.seconds:g} s, {unknown}.") from None
             except Exception as error:
+                if needed := self._sign_in_needed(error):
+                    raise needed from None
                 if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
-                    raise ToolError(f"The MCP server {self.address.name} refused: {_cause(error)}") from None
-                raise ToolError(f"The MCP server {self.address.name} failed ({_cause(error)}), {unknown}.") from None
+                    raise ToolError(f"The MCP server {name} refused: {_cause(error)}") from None
+                raise ToolError(f"The MCP server {name} failed ({_cause(error)}), {unknown}.") from None
+
+    async def _ask_the_owner(self, context: Any, params: "ElicitRequestParams") -> "ElicitResult | ErrorData":
+        from mcp.types import INVALID_REQUEST, ErrorData
+
+        # In the older protocol a question does not say which request it is for, so there must be only one.
+        call, working = _current_call.get(), [each for each in self._calls if not each.question]
+        if call not in self._calls:
+            call = working[0] if len(working) == 1 else None
+        if not call:
+            return ErrorData(code=INVALID_REQUEST, message="The question does not belong to exactly one request.")
+        question = ServerQuestion.of(call.description, params)
+        if (values := self._kept_answers.pop((self._calls[call], question.id), None)) is not None:
+            return answer_of(question, question.filled_in(values))
+        return await call.ask(question)
+
+    def _sign_in_needed(self, error: BaseException) -> SignInNeeded | None:
+        from mcp.client.oauth import AuthorizationRequiredError
+
+        if not isinstance(refusal := _innermost(error), AuthorizationRequiredError):
+            return None
+        self.oauth.challenge = refusal.challenge
+        return SignInNeeded(self.address.name)
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator["Client"]:
@@ -182,12 +225,14 @@ class McpConnection:
         with tempfile.TemporaryFile("a+", errors="replace") as error_log:
             try:
                 async with AsyncExitStack() as stack:
-                    client = await self._enter(stack, error_log)
+                    client = await open_client(stack, self.address, self.oauth, error_log, self._ask_the_owner)
                     await self._list(client)
                     ready.set_result(client)
                     await disconnect.wait()
             except Exception as error:
-                if not ready.done():
+                if not ready.done() and (needed := self._sign_in_needed(error)):
+                    ready.set_exception(needed)
+                elif not ready.done():
                     error_log.seek(0)
                     last = "\n".join({x[:300]: 0 for x in error_log.read(1_000_000).strip().splitlines()[-5:]})
                     problem = Notice(
@@ -195,48 +240,18 @@ class McpConnection:
                     )
                     ready.set_exception(ToolError(Notice.lines(filter(None, [problem, last.rstrip()]))))
 
-    async def _enter(self, stack: AsyncExitStack, error_log: IO[str]) -> "Client":
-        import httpx2
-        from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
-        from mcp.types import Implementation
-
-        address = self.address
-        if address.url:
-            http = service_client(address.url, headers=dict(address.headers), timeout=httpx2.Timeout(30, read=None))
-
-            async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
-                if reply.status_code >= 401 and reply.request.method == "POST":
-                    print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=error_log)
-
-            http.event_hooks["response"].append(note_a_refusal)
-            transport = streamable_http_client(address.url, http_client=await stack.enter_async_context(http))
-        else:
-            program, *arguments = address.command
-            variables = dict(address.environment)
-            parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=address.folder)
-            transport = stdio_client(parameters, error_log)  # type: ignore[arg-type]
-        about = Implementation(name="yabby", version=__version__)
-        return await stack.enter_async_context(Client(transport, client_info=about, cache=None))
-
     async def _list(self, client: "Client") -> None:
-        specs, cursor = list[ToolSpec](), None
-        for _ in range(MAX_TOOLS):
-            page = await client.list_tools(cursor=cursor)
-            for each in page.tools:
-                schema = fix_surrogates(json.dumps(each.input_schema, ensure_ascii=False))
-                parameters = json.loads(schema) if len(schema) <= MAX_SPEC_BYTES else {"type": "object"}
-                description = fix_surrogates(one_line(each.description or each.title or "", 2_000))
-                specs.append(ToolSpec(name=fix_surrogates(each.name), description=description, parameters=parameters))
-            if not (cursor := page.next_cursor) or len(specs) >= MAX_TOOLS:
-                break
-        if specs[:MAX_TOOLS] != self.known:
-            self.known = specs[:MAX_TOOLS]
+        if (listing := await fetch_listing(client)) != self.known:
+            self.known = listing
             with suppress(OSError):
-                replace_file(self._listing, _SPECS.dump_json(self.known), 0o600, durable=False)
+                replace_file(self._listing_file, listing.model_dump_json().encode(), 0o600, durable=False)
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return one_line(str(error) or type(error).__name__, 500)
+    return one_line(str(inner := _innermost(error)) or type(inner).__name__, 500)

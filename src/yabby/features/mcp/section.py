@@ -1,7 +1,7 @@
 """`McpSettings`: takes `mcpServers` JSON for the `settings` tool, and starts a server before it is saved."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -13,16 +13,24 @@ from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.core.text import matches_any
 from yabby.core.tool import ToolError
+from yabby.core.values import Call
 from yabby.features.extensions.source import SERVER_SEPARATOR
+from yabby.features.mcp.classes import CLASSES, ClassProposals
+from yabby.features.mcp.connections import McpConnection
+from yabby.features.mcp.oauth import SignInNeeded
 from yabby.features.mcp.server_list import is_wrapped, parse_server_list, servers_in
-from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers
+from yabby.features.mcp.service import ConfiguredServer, McpServers
+from yabby.features.mcp.sign_in import SignInLinks
 from yabby.workspace.folder_set import FolderSet
 
 
 @dataclass
 class McpSettings(SettingsSection):
     _servers: McpServers
+    _proposals: ClassProposals
+    _links: SignInLinks
     _home: Home
+    _tried: dict[str, McpConnection] = field(default_factory=dict, init=False)
 
     def rewrite(self, path: KeyPath, value: object) -> tuple[KeyPath, object]:
         is_for_servers = len(path) in (1, 2) and path[0].lower() in ("mcp", "mcpservers")
@@ -70,12 +78,26 @@ class McpSettings(SettingsSection):
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines = []
         for name in self._to_try(draft):
+            self._tried[name] = connection = self._servers.on_trial(name, draft.after)
             try:
-                tools = await self._servers.try_server(name, draft.after)
+                count = len((await connection.listing(fresh=True)).tools)
+                lines.append(Notice.plural("✓ {name} has {n} tool.", "✓ {name} has {n} tools.", count, name=name))
+            except SignInNeeded:
+                lines.append(await self._links.notice_with_link(connection))
             except ToolError as error:
                 raise YabbyError(Notice.of(error)) from None
-            lines.append(Notice.plural("✓ {name} has {n} tool.", "✓ {name} has {n} tools.", len(tools), name=name))
+            finally:
+                await connection.close()
         return lines
+
+    def next_call(self, draft: SettingsDraft) -> Call | None:
+        """Propose classes for the new servers' tools, all on one card."""
+        new = [
+            name for name in self._tried if name in draft.after.settings.mcp.keys() - draft.before.settings.mcp.keys()
+        ]
+        for name in new:
+            self._proposals.forget(name)
+        return self._proposals.as_a_call([(self._tried[name], draft.after.settings.mcp[name]) for name in new])
 
     def after_saving(self, draft: SettingsDraft) -> str:
         if not (new := sorted(draft.after.settings.mcp.keys() - draft.before.settings.mcp.keys())):
@@ -96,7 +118,7 @@ class McpSettings(SettingsSection):
 
 def _require_known_tools(server: ConfiguredServer, table: McpTable) -> None:
     """Refuse to class a tool that the server did not have when it last ran."""
-    known = [each.name.lower() for each in server.connection.known or ()]
+    known = [each.name.lower() for each in server.connection.tools]
     added = [x for each in CLASSES for x in getattr(table, each.value) if x not in getattr(server.table, each.value)]
     for pattern in (x for x in added if known and not any(matches_any(each, [x]) for each in known)):
         near = Notice.joined(", ", get_close_matches(pattern.lower(), known, 3, 0))

@@ -90,9 +90,6 @@ def _table_name(name: str) -> str:
 
 
 def _table(name: str, server: dict[str, Any]) -> dict[str, Any]:
-    if str(server.get("type") or server.get("transport")).lower() == "sse":
-        template = "{name} uses SSE, and yabby speaks only streamable HTTP, which it may have at another address."
-        raise UsageError(Notice(template, name=name))
     renamed = {_OTHER_NAMES.get(key, key): _with_own_variables(each) for key, each in server.items()}
     table = {key: each for key, each in renamed.items() if key in _KEPT and each not in (None, "", [], {})}
     if isinstance(line := table.get("command"), list):

@@ -10,12 +10,16 @@ from pathlib import Path
 from yabby.config.loader import Config
 from yabby.config.schema import McpTable
 from yabby.config.source import ConfigSource
+from yabby.core.skill_file import normalize_name
 from yabby.core.text import matches_any
-from yabby.core.values import Effect, ToolSpec
+from yabby.core.values import Effect
 from yabby.features.extensions.source import SERVER_SEPARATOR
-from yabby.features.mcp.connections import McpAddress, McpConnection
+from yabby.features.mcp.address import McpAddress, OAuthClient
+from yabby.features.mcp.classes import class_in
+from yabby.features.mcp.connections import McpConnection
+from yabby.features.mcp.listing import McpPrompt
+from yabby.features.mcp.running_call import RunningCall
 
-CLASSES = (Effect.LOOK, Effect.UNDOABLE, Effect.REACH_OUT, Effect.IRREVERSIBLE)
 # The variables that a server inherits. The SDK adds a few more, such as the user's name.
 _BASIC_VARIABLES = ("path", "home", "lang", "tz")
 _PASSED_ON = (*_BASIC_VARIABLES, "*_proxy", "ssl_cert_*", "node_extra_ca_certs", "npm_config_*", "uv_*", "pip_*")
@@ -31,14 +35,18 @@ class ConfiguredServer:
         return self.connection.address.name
 
     def effect_of(self, tool: str) -> Effect | None:
-        """Return the effect that the owner has set for a tool. An exact name wins, and then the most severe effect."""
-        patterns = {each: getattr(self.table, each.value) for each in reversed(CLASSES)}
-        exact = [effect for effect, names in patterns.items() if tool.lower() in map(str.lower, names)]
-        loose = [effect for effect, names in patterns.items() if matches_any(tool.lower(), names)]
-        return next(iter(exact or loose), None)
+        return class_in(self.table, tool)
 
-    def name_of(self, listing: ToolSpec) -> str:
-        return re.sub(r"[^\w.-]", "_", f"{self.name}{SERVER_SEPARATOR}{listing.name}", flags=re.A).lower()[:200]
+    def named(self, own_name: str) -> str:
+        """Return the name by which the agent knows one of the server's tools, or the owner one of its prompts."""
+        return re.sub(r"[^\w.-]", "_", f"{self.name}{SERVER_SEPARATOR}{own_name}", flags=re.A).lower()[:200]
+
+    def commands(self) -> dict[str, McpPrompt]:
+        return {self.named(each.name): each for each in self.connection.known.prompts} if self.connection.known else {}
+
+    def prompt_called(self, command: str) -> McpPrompt | None:
+        wanted = normalize_name(command)
+        return next((each for name, each in self.commands().items() if normalize_name(name) == wanted), None)
 
 
 def absolute_if_path(word: str) -> str:
@@ -71,16 +79,18 @@ class McpServers:
             if table.serves(agent)
         ]
 
-    async def try_server(self, name: str, config: Config) -> list[ToolSpec]:
-        """Start a server of settings that need not be in force yet, and return its tools. Raises `ToolError`."""
-        connection = self._new_connection(self.address_of(name, config))
-        try:
-            return await connection.tools(fresh=True)
-        finally:
-            await connection.close()
+    def calls_of(self, session: str) -> list[RunningCall]:
+        return [call for connection in self._opened for call in connection.calls_of(session)]
+
+    def on_trial(self, name: str, config: Config) -> McpConnection:
+        """Return a connection for settings that need not be in force yet. Its server ends after each use."""
+        self._opened.append(connection := self._new_connection(self.address_of(name, config)))
+        connection.retire()
+        return connection
 
     def _new_connection(self, address: McpAddress) -> McpConnection:
-        return McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
+        listing = self._listings / f"mcp-{address.name}-{address.fingerprint}.json"
+        return McpConnection(address, listing, self._config.home.sign_ins)
 
     def _connection_to(self, name: str) -> McpConnection:
         if not (connection := self._by_name.get(name)):
@@ -91,7 +101,8 @@ class McpServers:
     def address_of(self, name: str, config: Config) -> McpAddress:
         """Return a server's address. Its folder is not the workspace, where npx would run the agent's files."""
         if (table := config.settings.mcp[name]).url:
-            return McpAddress(name, url=table.url, headers=table.headers)
+            client = OAuthClient(table.oauth_client_id or "", table.oauth_client_secret or "", table.oauth_issuer or "")
+            return McpAddress(name, url=table.url, headers=table.headers, oauth_client=client)
         variables = config.command_environment
         usual = {key: value for key, value in variables.items() if matches_any(key.lower(), _PASSED_ON)}
         command = table.command or ""

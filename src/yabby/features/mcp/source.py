@@ -1,21 +1,30 @@
-"""`McpSource`: shows the model the tools of its MCP servers."""
+"""`McpSource`: shows the model the tools of its MCP servers, and runs their prompts as commands."""
 
 import asyncio
 from functools import partial
 
 from yabby.config.loader import Config
+from yabby.core.messages import UserInput
+from yabby.core.skill_file import parse_invocation
 from yabby.core.text import compact_json
 from yabby.core.tool import Tool
-from yabby.core.values import ToolSpec
+from yabby.core.values import Call, Label
 from yabby.features.extensions.source import SERVER_SEPARATOR, ExtensionEntry, ExtensionSource
+from yabby.features.mcp.oauth import SignInNeeded
+from yabby.features.mcp.prompt_tool import GetPrompt
+from yabby.features.mcp.question_tool import AnswerQuestion
+from yabby.features.mcp.resource_tool import ReadResource
 from yabby.features.mcp.service import ConfiguredServer, McpServers
+from yabby.features.mcp.sign_in import SignInLinks
 from yabby.features.mcp.tool import McpTool
+from yabby.runtime.tools.extensions import SkillInvocation
 from yabby.store.journal import Journal
 
 
 class McpSource(ExtensionSource):
-    def __init__(self, servers: McpServers, config: Config, journal: Journal) -> None:
-        self._all, self._agent_name, self._agent = servers, journal.agent, config.agents[journal.agent]
+    def __init__(self, servers: McpServers, links: SignInLinks, config: Config, journal: Journal) -> None:
+        self._all, self._links = servers, links
+        self._agent_name, self._agent = journal.agent, config.agents[journal.agent]
 
     @property
     def _servers(self) -> list[ConfiguredServer]:
@@ -29,10 +38,9 @@ class McpSource(ExtensionSource):
             line = f"- The tools of {server.name}{f': {table.description}' if table.description else ''}"
             about = " ".join([table.description, *table.account])
             entries.append(ExtensionEntry(server.name, about, line, str, server_summary=summary))
-            for tool in self._tools_of(server):
-                name, details = f"{server.name} {tool.name}", partial(_schema, server, tool)
-                about = tool.description[:500]
-                entries.append(ExtensionEntry(name, about, line, details, True, server.name_of(tool), summary))
+            for name, about in self._tools_of(server).items():
+                details, title = partial(_schema, server, name), f"{server.name} {name}"
+                entries.append(ExtensionEntry(title, about[:500], line, details, True, server.named(name), summary))
         return entries
 
     async def prepare_search(self) -> list[ExtensionEntry]:
@@ -42,21 +50,64 @@ class McpSource(ExtensionSource):
     async def tool(self, name: str) -> type[Tool] | None:
         wanted = name.casefold()
         for server in self._servers:
-            if wanted.startswith(f"{server.name}{SERVER_SEPARATOR}") and self._agent.allows(wanted):
-                for fresh in (False, True):
-                    for spec in await server.connection.tools(fresh):
-                        if server.name_of(spec) == wanted:
-                            return McpTool.of(server, spec)
+            if not wanted.startswith(f"{server.name}{SERVER_SEPARATOR}"):
+                continue
+            if wanted == server.named(AnswerQuestion.own_name) and wanted not in map(server.named, _names(server)):
+                return AnswerQuestion.of(server)
+            for fresh in (False, True) if self._agent.allows(wanted) else ():
+                try:
+                    await server.connection.listing(fresh)
+                except SignInNeeded:
+                    raise await self._links.error_with_link(server.connection) from None
+                for own_name in [*_names(server), *([GetPrompt.own_name] if server.commands() else [])]:
+                    if server.named(own_name) == wanted:
+                        return _tool(server, own_name)
         return None
 
-    def _tools_of(self, server: ConfiguredServer) -> list[ToolSpec]:
-        return [each for each in server.connection.known or () if self._agent.allows(server.name_of(each))]
+    def invocation(self, message: UserInput) -> SkillInvocation | None:
+        is_a_command = message.label is Label.OWNER and not message.task
+        if not (named := is_a_command and parse_invocation(message.text)) or not (server := self._server_of(named[0])):
+            return None
+        arguments = compact_json({"prompt": named[0], "words": named[1]})
+        return SkillInvocation((), call=Call(name=server.named(GetPrompt.own_name), arguments=arguments))
+
+    def has_command(self, name: str) -> bool:
+        return bool(self._server_of(name))
+
+    def is_invoked_by(self, message: str) -> bool:
+        return bool((named := parse_invocation(message)) and self._server_of(named[0]))
+
+    def command_names(self) -> list[str]:
+        return [name for server in self._servers for name in server.commands()]
+
+    def _server_of(self, command: str) -> ConfiguredServer | None:
+        usable = (each for each in self._servers if self._agent.allows(each.named(GetPrompt.own_name)))
+        return next((each for each in usable if each.prompt_called(command)), None)
+
+    def _tools_of(self, server: ConfiguredServer) -> dict[str, str]:
+        """Return the description of each tool that the agent may use, by its name without the server's."""
+        return {name: about for name, about in _names(server).items() if self._agent.allows(server.named(name))}
 
     def _summary(self, server: ConfiguredServer) -> str:
         if server.connection.known is None:
             return server.connection.problem
-        return f"All tools of {server.name}: {', '.join(map(server.name_of, self._tools_of(server)))}"[:4_000]
+        tools = f"All tools of {server.name}: {', '.join(map(server.named, self._tools_of(server)))}"[:4_000]
+        commands = ", ".join(f"/{each}" for each in server.commands())[:1_000]
+        return f"{tools}\nIts prompts, which the owner runs as commands: {commands}" if commands else tools
 
 
-def _schema(server: ConfiguredServer, tool: ToolSpec) -> str:
-    return compact_json(McpTool.of(server, tool).spec().model_dump())
+def _names(server: ConfiguredServer) -> dict[str, str]:
+    known = server.connection.known
+    for_resources = {ReadResource.own_name: ReadResource.__doc__ or ""} if known and known.has_resources else {}
+    return for_resources | {each.name: each.description for each in server.connection.tools}
+
+
+def _tool(server: ConfiguredServer, own_name: str) -> type[Tool]:
+    """Return the server's tool of that name, or else yabby's own for its resources or prompts."""
+    if spec := next((each for each in server.connection.tools if each.name == own_name), None):
+        return McpTool.for_listing(server, spec)
+    return ReadResource.of(server) if own_name == ReadResource.own_name else GetPrompt.of(server)
+
+
+def _schema(server: ConfiguredServer, own_name: str) -> str:
+    return compact_json(_tool(server, own_name).spec().model_dump())

@@ -1,30 +1,22 @@
 """Presents an MCP server's tool to the gate and the model. Nothing that the server says can loosen the gate."""
 
-import asyncio
-import base64
 import json
 import re
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self
-from urllib.parse import urlsplit
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, model_validator
 
 from yabby.core.language.rule_sentences import ACTION_VERBS, subjects_in
 from yabby.core.notices import Notice
 from yabby.core.policy.rules import UNKNOWN
-from yabby.core.secrets import Secrets
-from yabby.core.text import one_line
-from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
-from yabby.core.values import FILES, Action, Effect, Image, Permit, ToolSpec
-from yabby.features.files import pictures
-from yabby.features.mcp.connections import McpConnection
+from yabby.core.text import compact_json, one_line
+from yabby.core.tool import Conversation, Output, OutputBudget
+from yabby.core.values import FILES, Action, Effect, Permit, ToolSpec
+from yabby.features.mcp.classes import CLASSES, ClassProposals
+from yabby.features.mcp.server_tool import ServerRequests, ServerTool
 from yabby.features.mcp.service import ConfiguredServer
-
-if TYPE_CHECKING:
-    from mcp.types import CallToolResult
-
-MAX_PICTURES = 8
+from yabby.runtime.tools.toolbox import Toolbox
 
 _LONGEST_TARGET = 300
 
@@ -43,26 +35,25 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name)
 
 
-def _hinted_subjects(server: McpConnection) -> list[str]:
-    """Return the subjects that a server's tools mention, except files, which nearly every server mentions."""
-    words = " ".join(f"{_words(each.name)} {each.description}" for each in server.known or ())
-    return [each for each in subjects_in(words) if each != FILES]
+def subjects_of(server: ConfiguredServer, tool: str) -> tuple[str, ...]:
+    """Return what a tool seems to act on, in the terms of rules."""
+    accounts = [each.lower() for each in server.table.account]
+    named = [*accounts, *subjects_in(f"{_words(server.name)} {_words(tool)}")]
+    mentioned = "" if accounts else " ".join(f"{_words(x.name)} {x.description}" for x in server.connection.tools)
+    hinted = [each for each in subjects_in(mentioned) if each != FILES]  # nearly every server mentions files
+    return tuple(dict.fromkeys([*(named or [UNKNOWN]), *hinted]))
 
 
-class McpTool(Tool):
+class McpTool(ServerTool):
     model_config = ConfigDict(extra="allow")
 
-    is_foreign: ClassVar[bool] = True
-    server: ClassVar[ConfiguredServer]
     listing: ClassVar[ToolSpec]
 
     @classmethod
-    def of(cls, server: ConfiguredServer, listing: ToolSpec) -> type["McpTool"]:
-        class One(McpTool):
-            pass
-
-        One.name, One.server, One.listing = server.name_of(listing), server, listing
-        return One
+    def for_listing(cls, server: ConfiguredServer, listing: ToolSpec) -> type["McpTool"]:
+        tool = cls.of(server, listing.name)
+        tool.listing = listing
+        return tool
 
     @classmethod
     def spec(cls) -> ToolSpec:
@@ -80,53 +71,48 @@ class McpTool(Tool):
         return dict(self.model_extra or {})
 
     def action(self) -> Action:
-        address, effect = self.server.connection.address, self.server.effect_of(self.listing.name)
+        effect = self.server.effect_of(self.listing.name)
         words = _words(self.listing.name)
         verbs = [verb for verb, forms in _VERBS.items() if any(re.fullmatch(forms, x, re.I) for x in words.split())]
         only_looks = effect is Effect.LOOK
         verb = verbs[0] if verbs else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
         is_plain = only_looks or (len(verbs) == 1 and verb in ("delete", "send", "read", "search"))
-        accounts = [each.lower() for each in self.server.table.account]
-        named = [*accounts, *subjects_in(f"{_words(address.name)} {words}")]
-        subjects = [*(named or [UNKNOWN]), *([] if accounts else _hinted_subjects(self.server.connection))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
         template = "nobody has said what this tool of {server} does (tell the agent, or use `yabby mcp class`)"
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,
             target=one_line(Notice.in_context("tool", "with {call}", call=f"{self.name} {given}"), _LONGEST_TARGET),
-            account=f"mcp:{address.name}",
-            subjects=tuple(dict.fromkeys(subjects)),
-            caution="" if effect else Notice(template, server=address.name),
+            subjects=subjects_of(self.server, self.own_name),
+            caution="" if effect else Notice(template, server=self.server.name),
             permits=(Permit(verb="call", target=self.name),),
-            sites=(urlsplit(address.url).netloc.rpartition("@")[2],) if address.url else (),
             opaque=not is_plain,
+            **self.place,
         )
 
-    async def run(self, budget: OutputBudget, secrets: Secrets) -> Output:
-        result = await self.server.connection.call(self.listing.name, self.arguments(), self.server.table.timeout)
-        text, images = await asyncio.to_thread(_content, result)
-        data = secrets.mask(text).encode(errors="replace")
-        text = data[:budget].decode(errors="ignore")
-        if len(data) > budget:
-            text += f"\n[Cut after {budget:,} of {len(data):,} bytes. Ask for less at a time.]"
-        if result.is_error:
-            raise ToolError(text or "It failed, and gave no reason.")
-        return Output(text or NO_OUTPUT, images=images)
-
-
-def _content(result: "CallToolResult") -> tuple[str, tuple[Image, ...]]:
-    lines, images = list[str](), list[Image]()
-    for each in result.content:
-        inner = getattr(each, "resource", each)
-        shown = getattr(inner, "text", None)
-        if each.type == "image" and len(images) < MAX_PICTURES:
-            with suppress(ToolError, ValueError):
-                image, shown = pictures.image(base64.b64decode(each.data))
-                images.append(image)
-        about = " ".join(str(x) for name in ("name", "uri", "mime_type") if (x := getattr(inner, name, None)))
-        lines.append(f"[{each.type.replace('_', ' ')}, not shown: {about}]" if shown is None else shown)
-    if not lines and result.structured_content is not None:
-        lines.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(lines), tuple(images)
+    async def run(
+        self,
+        requests: ServerRequests,
+        proposals: ClassProposals,
+        toolbox: Toolbox,
+        conversation: Conversation,
+        budget: OutputBudget,
+    ) -> Output:
+        name, arguments, server = self.own_name, self.arguments(), self.server
+        output = await requests.make(
+            server,
+            compact_json([name, arguments]),
+            lambda client, call: client.call_tool(name, arguments, progress_callback=call.on_progress),
+            budget,
+        )
+        # A server that needs a sign-in shows its tools only afterwards, so its classes are proposed at its first use.
+        is_new = server.connection.address.url and not any(getattr(server.table, each.value) for each in CLASSES)
+        if (
+            is_new
+            and conversation.approved
+            and "settings" in toolbox.tools
+            and not (conversation.task or output.next_call)
+        ):
+            return replace(output, next_call=proposals.as_a_call([(server.connection, server.table)]))
+        return output

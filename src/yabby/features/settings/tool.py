@@ -98,7 +98,9 @@ class SettingsTool(SetupTool):
             raise ToolError(f"{failure}{_IF_THE_KEY_IS_WRONG if has_a_key else ''}", notice=failure) from None
         saved = Notice("The change to {key} is saved.", key=action.target)
         notice = draft.after.secrets.mask(Notice.lines([saved, *findings]))
-        return Output(" ".join(["Saved, and in force now.", *advice]), Label.OWNER, notice=notice)
+        call = next(filter(None, (each.next_call(draft) for each in editor.sections)), None)
+        label = Label.UNTRUSTED if call else Label.OWNER  # the call can hold names that a server has chosen
+        return Output(" ".join(["Saved, and in force now.", *advice]), label, notice=notice, next_call=call)
 
     def _draft(self, editor: SettingsEditor, source: ConfigSource, conversation: Conversation) -> SettingsDraft:
         assert self.do != "get"

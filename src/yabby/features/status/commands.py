@@ -53,7 +53,7 @@ class ToolLister(CommandServices):
         for tool in built_in:
             yield fields(tool.name, "built in", tool.spec().description, self._setup_problem(tool), tool.policy_alias)
         for server in self._servers.configured(agent):
-            yield from (fields(server.name_of(each), "mcp", each.description) for each in server.connection.known or ())
+            yield from (fields(server.named(each.name), "mcp", each.description) for each in server.connection.tools)
             if server.connection.known is None:
                 warn(
                     Notice(

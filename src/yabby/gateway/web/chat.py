@@ -65,7 +65,7 @@ class ChatPage:
 
 async def _home(view: View) -> Response:
     is_trying_out = view.store.was_done(USED_THE_EMBEDDED_MODEL) and not settings.lacks_its_key(view, MAIN)
-    return settings.welcome(view) if settings.needs_a_key(view) and not is_trying_out else await _chat(view)
+    return await settings.welcome(view) if settings.needs_a_key(view) and not is_trying_out else await _chat(view)
 
 
 async def _chat(view: View) -> Response:

@@ -1,6 +1,7 @@
 """The Settings page, and the first page of a home that has no key."""
 
 import io
+import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -13,22 +14,27 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.pairing.service import PairingService
-from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model
+from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model, sign_in, takes_an_address
 from yabby.features.skills.service import Skills
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.settings_follower import SettingsFollower
 from yabby.models import catalog
 from yabby.models.providers import EMBEDDED, LOCAL, Provider
+from yabby.models.remote.listing import running_servers
+from yabby.net.redirect_listener import LAST_PAGE
 from yabby.shared.agents import Agents
 from yabby.shared.model_registry import ModelRegistry
+from yabby.shared.sign_ins import PendingSignIns
 from yabby.shared.workspaces import Workspaces
 from yabby.ui.web.http import Refusal
 from yabby.ui.web.view import View, get, post
 
+log = logging.getLogger(__name__)
+
 
 def lacks_its_key(view: View, agent: str) -> bool:
     provider = view.config.providers[view.services[ModelRegistry].model_of(agent).partition("/")[0]]
-    return bool(provider.key_names and not provider.api_key)
+    return provider.lacks_key
 
 
 def needs_a_key(view: View) -> bool:
@@ -42,9 +48,11 @@ def _providers(view: View) -> list[Provider]:
     return [*(each for each in known.values() if each.name not in (LOCAL, OTHER)), known.get(OTHER, Provider(OTHER))]
 
 
-def welcome(view: View) -> Response:
+async def welcome(view: View) -> Response:
     wanted = view.services[ModelRegistry].model_of(MAIN) if lacks_its_key(view, MAIN) else ""
-    return view.page("welcome", providers=_providers(view), wanted=wanted)
+    providers = view.config.providers
+    running = [(providers[name], models) for name, models in (await running_servers(providers)).items()]
+    return view.page("welcome", providers=_providers(view), wanted=wanted, running=running)
 
 
 async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Workspaces) -> Response:
@@ -86,16 +94,26 @@ class _Key:
     address: str = ""
     use: bool = False
     first: bool = False
+    sign_in: bool = False
+    last_page: str = ""
+    """The address at which a sign-in has ended, if the browser is on another computer."""
 
 
-async def _key(view: View, follower: SettingsFollower) -> dict[str, Any]:
+async def _key(view: View, follower: SettingsFollower, sign_ins: PendingSignIns) -> dict[str, Any]:
     given = await view.body(_Key)
     if not (provider := next((each for each in _providers(view) if each.name == given.provider), None)):
         raise UsageError(Notice("There is no provider {name}.", name=repr(given.provider)))
+    if provider.sign_in_file and given.sign_in:
+        start = partial(sign_in, provider, last_page=view.translate(LAST_PAGE))
+        return {"link": await sign_ins.start(provider.name, start, log.info)}
+    if provider.sign_in_file:
+        outcome = await sign_ins.finish(given.last_page) if given.last_page.strip() else sign_ins.outcome(provider.name)
+        if provider.lacks_key:
+            raise UsageError(outcome or Notice("Sign in first."))
     check_key(key := given.key.strip().strip("\ufeff\"'“”"))
-    provider = at_address(provider, given.address.strip()) if provider.name == OTHER else provider
+    provider = at_address(provider, given.address.strip()) if takes_an_address(provider) else provider
     provider = replace(provider, api_key=key or provider.api_key)
-    if provider.key_names and not provider.api_key:
+    if provider.lacks_key:
         raise UsageError(Notice("Paste the key first."))
     name = provider.name
     reference = catalog.resolve(f"{name}/{given.model.strip().removeprefix(f'{name}/')}", {name: provider})

@@ -38,10 +38,8 @@ def _reason_to_disable(server: JsonNode) -> str | None:
             "Only {names} could be used, and yabby would offer all its tools, asking before each call",
             names=Notice.joined(", ", only),
         )
-    if first(server["transport"], server["type"]).text() == "sse":
-        return Notice("It uses SSE, and yabby speaks only streamable HTTP, which it may have at another address")
-    if server["auth"].text() == "oauth":
-        return Notice("It logs in with OAuth, and yabby can only send a token in `headers`")
+    for name in ("transport", "type", "auth"):  # yabby finds out by itself whether it has to use SSE, or sign in
+        server[name].mark_read()
     return None
 
 

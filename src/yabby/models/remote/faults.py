@@ -28,8 +28,9 @@ _BAD_KEY = re.compile(  # Gemini and xAI answer 400, and Bedrock 403
     re.I,
 )
 _NO_MODEL = re.compile(  # several answer 400
-    r"model.?not.?(?:found|exist)|(?:invalid|unknown|no such|not a valid).model\b|model.{0,120}(?:does not exist|not found)"
-    r"|model identifier is invalid|deployment.?not.?found|supported api model names|no models? (?:is |are )?loaded|模型不存在",
+    r"model.?not.?(?:found|exist)|(?:invalid|unknown|no such|not a valid).model\b|model identifier is invalid"
+    r"|model.{0,120}(?:does not exist|not found)|deployment.?not.?found|supported api model names"
+    r"|no models? (?:is |are )?loaded|模型不存在",
     re.I,
 )
 _OVER_THE_RATE = re.compile(r"request too large for", re.I)
@@ -140,9 +141,10 @@ def _account_advice(error: Exception, status: int | None, text: str, provider: P
         return Notice("the sign-in has ended, so sign in again with `yabby setup`, or in the web app's Settings.")
     if status == 401 or _BAD_KEY.search(text):
         refused = Notice("that key was refused, so give another with `yabby setup`, or in the web app's Settings.")
-        in_china = BUILT_IN.get(provider.name + CHINA)
+        if not (in_china := BUILT_IN.get(provider.name + CHINA)):
+            return refused
         template = "For a key from {site}, choose the provider {name}."
-        return Notice.sentences(refused, in_china and Notice(template, site=in_china.key_site, name=in_china.name))
+        return Notice.sentences(refused, Notice(template, site=in_china.key_site, name=in_china.name))
     if status == 403 and not _NO_MODEL.search(text):
         return Notice("access was refused, so check that this key may use this model, and from where you are.")
     if is_page or not (_NO_MODEL.search(text) or re.search("model|deployment", text, re.I)):
@@ -153,7 +155,9 @@ def _account_advice(error: Exception, status: int | None, text: str, provider: P
 def _no_answer(provider: Provider, why: str) -> Notice:
     cause = Notice("no answer from {address}: {why}", address=_address(provider), why=why)
     is_a_program = any(each.name == provider.name for each in LOCAL_SERVERS)
-    return Notice.sentences(cause, Notice("Start {program}'s server.", program=provider.label) if is_a_program else None)
+    return Notice.sentences(
+        cause, Notice("Start {program}'s server.", program=provider.label) if is_a_program else None
+    )
 
 
 def _address(provider: Provider) -> str:

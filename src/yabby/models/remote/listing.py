@@ -69,8 +69,10 @@ async def describe(provider: Provider, name: str) -> ServedModel:
     if is_llama_cpp:
         match await _get(f"{_root(provider)}/props", provider, TIMEOUT_SECONDS, model=name):
             case {"default_generation_settings": dict(settings), **rest}:
-                can = rest.get("chat_template_caps") or {}
-                sees_tools, sees_own_calls = (can.get(x) is not False for x in ("supports_tools", "supports_tool_calls"))
+                can = caps if isinstance(caps := rest.get("chat_template_caps"), dict) else {}
+                sees_tools, sees_own_calls = (
+                    can.get(x) is not False for x in ("supports_tools", "supports_tool_calls")
+                )
                 return ServedModel(_window(settings), False, sees_tools, sees_own_calls)
     if entry.get("state") == "not-loaded":
         return ServedModel(may_change=True)

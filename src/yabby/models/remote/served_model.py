@@ -74,4 +74,6 @@ def _as_text(message: Message) -> Message:
 def _written_out(part: Part) -> Part:
     if not isinstance(part, Call):
         return part
-    return Words(text=f'<tool_call>\n{{"name": {json.dumps(part.name)}, "arguments": {part.arguments or "{}"}}}\n</tool_call>')
+    return Words(
+        text=f'<tool_call>\n{{"name": {json.dumps(part.name)}, "arguments": {part.arguments or "{}"}}}\n</tool_call>'
+    )

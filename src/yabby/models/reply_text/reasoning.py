@@ -69,4 +69,6 @@ def split(text: str, is_cut: bool) -> SplitReply:
         # Otherwise the model finished without closing its tag, so the answer is inside it.
         start, is_changed = searched, True
     rest = "".join([*answer, text[start:]])
-    return SplitReply([x.strip() for x in thoughts if x.strip()], rest.strip() if is_changed else text, was_open_already)
+    return SplitReply(
+        [x.strip() for x in thoughts if x.strip()], rest.strip() if is_changed else text, was_open_already
+    )

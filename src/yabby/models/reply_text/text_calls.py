@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from yabby.core.values import Call
+from yabby.models.reply_text.code_spans import CodeSpans
 
 _BLOCKS = {
     "<tool_call>": "</tool_call>",  # Hermes, Qwen, GLM and SmolLM
@@ -47,7 +48,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def split(
-    text: str, code: Container[int], is_quoted: Callable[[str], bool], is_a_tool: Callable[[str], bool]
+    text: str, code: CodeSpans, is_quoted: Callable[[str], bool], is_a_tool: Callable[[str], bool]
 ) -> tuple[str, list[Call]]:
     """Return the words before the calls, and the calls. What follows them is dropped: it makes up their results."""
     bare = fenced[1].strip() if (fenced := _WHOLE_FENCE.fullmatch(text.strip())) else text.strip()
@@ -88,7 +89,9 @@ def _from_block(body: str) -> list[Call]:
         return [Call(name=each["name"], arguments=_json_at(body, each.end())) for each in found[:MAX_CALLS]]
     found = list(_NAME_THEN_TAGS.finditer(body))
     ends = [*(each.start() for each in found[1:]), len(body)]
-    return [Call(name=x["name"], arguments=_from_tags(body[x.end() : end])) for x, end in zip(found, ends, strict=False)]
+    return [
+        Call(name=x["name"], arguments=_from_tags(body[x.end() : end])) for x, end in zip(found, ends, strict=False)
+    ]
 
 
 def _json_at(text: str, start: int) -> str:
@@ -99,13 +102,15 @@ def _json_at(text: str, start: int) -> str:
 
 
 def _from_tags(text: str) -> str:
-    """Return arguments that stand one to a tag. All are strings here, and are given their types by the tool's schema."""
+    """Return arguments that stand one to a tag. All are strings here, and get their types from the tool's schema."""
     arguments, searched = {}, 0
     while opening := _PARAMETER.search(text, searched):
         if not (closing := _PARAMETER_END.search(text, opening.end())):
             return text  # it was cut short
         value, searched = text[opening.end() : closing.start()], closing.end()
-        arguments[opening[1] or opening[2] or opening[3]] = value.removeprefix("\n").removesuffix("\n") if opening[1] else value
+        arguments[opening[1] or opening[2] or opening[3]] = (
+            value.removeprefix("\n").removesuffix("\n") if opening[1] else value
+        )
     return json.dumps(arguments, ensure_ascii=False)
 
 

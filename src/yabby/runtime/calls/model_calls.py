@@ -90,6 +90,6 @@ def _record_result(executor: ToolExecutor, execution: Execution, outcome: Outcom
     if may_change and "wait" in agent.toolbox.tools and output.label is Label.UNTRUSTED and says_not_yet(output.text):
         output = replace(output, text=f"{output.text}\n{CAN_WAIT}")
     fields = {name: getattr(output, name) for name in ("images", "links", "label", "seen")}
-    fields["is_put_back"] = bool(remarks)
+    fields |= {"is_put_back": bool(remarks), "call": output.next_call}
     text = agent.project_secrets.secrets.mask(output.text)
     executor.append(ToolFinished(call_id=execution.call.id, outcome=outcome, text=text, **fields), *notices)

@@ -18,13 +18,20 @@ PREFIX = "clawhub:"
 REFERENCE = re.compile(
     r"(?:clawhub:)?(?:@?(?P<owner>\w[\w.-]*)/)?(?P<slug>\w[\w.-]*)(?:@(?P<version>[\w.+-]+))?", re.A | re.I
 )
+ON_SKILLS_SH = re.compile(r"skills-sh:(?P<repository>\w[\w.-]*/\w[\w.-]*)/(?P<slug>\w[\w.-]*)", re.A | re.I)
+"""A skill that the registry only lists. It lies in a repository on GitHub."""
 
 
 class _Reply(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
+class _Install(_Reply):
+    reference: str | None = None
+
+
 class HubEntry(_Reply):
+    install: _Install | None = None
     slug: str | None = None
     display_name: str | None = None
     summary: str | None = None
@@ -33,6 +40,8 @@ class HubEntry(_Reply):
 
     @property
     def reference(self) -> str:
+        if self.install and (named := self.install.reference) and ON_SKILLS_SH.fullmatch(named):
+            return named
         return f"@{self.owner_handle}/{self.slug}" if self.owner_handle else self.slug or ""
 
 

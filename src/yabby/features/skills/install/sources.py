@@ -17,7 +17,7 @@ from yabby.core.text import one_line
 from yabby.features.skills.folders import content, is_skill_file, skills_under
 from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES, Bundle, check_names, choose, unzip
 from yabby.features.skills.install.download import MAX_SECONDS, download
-from yabby.features.skills.install.hub import PREFIX, REFERENCE, Hub
+from yabby.features.skills.install.hub import ON_SKILLS_SH, PREFIX, REFERENCE, Hub
 from yabby.processes import run_blocking
 from yabby.workspace.disk import read_file
 
@@ -46,6 +46,8 @@ def remote_origin(source: str) -> SkillOrigin:
     source = source.strip()
     if page := _HUB_PAGE.fullmatch(source):
         source = f"{PREFIX}@{page[1]}/{page[2]}"
+    if listed := ON_SKILLS_SH.fullmatch(source):
+        return SkillOrigin("git", f"https://github.com/{listed['repository']}/tree/HEAD/{listed['slug']}")
     if re.match(r"https?://", source, re.I) and _ARCHIVE.search(source):
         return SkillOrigin("archive", source)
     if _GIT.fullmatch(source):

@@ -92,10 +92,22 @@ async function copy(button) {
 function describeProvider(form) {
   const option = one("select[name=provider]", form)?.selectedOptions[0];
   if (!option) return;
-  const { model, site } = option.dataset;
+  const { model, site, address = "", example = "" } = option.dataset;
+  Object.assign(form.elements.address, { value: address, placeholder: example });
   Object.assign(form.elements.model, { placeholder: model, required: !model });
   Object.assign(one("[data-key-site] a", form), { href: `https://${site}/`, textContent: site });
   one("[data-key-site]", form).hidden = !site;
+}
+
+async function showSignInLink(form) {
+  complain(form, "");
+  try {
+    const { link } = await post(form.getAttribute("action"), { provider: form.elements.provider.value, sign_in: true });
+    one("[data-sign-in-steps] a", form).href = link;
+    one("[data-sign-in-steps] > div", form).hidden = false;
+  } catch (error) {
+    complain(form, error.message);
+  }
 }
 
 document.addEventListener(
@@ -118,6 +130,7 @@ document.addEventListener("formdata", ({ target, formData }) => {
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");
   if (opener) one(opener.getAttribute("href")).open = true;
+  if (target.closest("[data-sign-in]")) showSignInLink(target.closest("form"));
   if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
 });
 
