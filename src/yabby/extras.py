@@ -11,10 +11,10 @@ from yabby.core.notices import Notice
 MODULES = {
     "browser": ("playwright", "publicsuffixlist"),
     "speech": ("av", "faster_whisper", "piper"),
-    "discord": ("discord", "tinytag"),
-    "feishu": ("lark_oapi", "tinytag"),
-    "line": ("linebot", "publicsuffixlist", "tinytag"),
-    "slack": ("aiohttp", "slack_sdk"),
+    "discord": ("aiohttp_socks", "discord", "tinytag"),
+    "feishu": ("lark_oapi", "python_socks", "tinytag"),
+    "line": ("aiohttp_socks", "linebot", "publicsuffixlist", "tinytag"),
+    "slack": ("aiohttp", "aiohttp_socks", "slack_sdk"),
     "whatsapp": ("neonize", "segno", "tinytag"),
 }
 """The modules that each extra in pyproject.toml installs."""

@@ -147,13 +147,12 @@ async def test_an_event_older_than_any_redelivery_is_refused(gateway_home, chat_
 @pytest.mark.parametrize(
     ("variables", "methods"),
     [
-        ({"socks_proxy": "http://{}", "all_proxy": "socks5://{}", "http_proxy": "socks5://{}"}, set()),
         ({"socks_proxy": "http://{}", "all_proxy": "socks5://{}", "http_proxy": "http://{}"}, {b"POST", b"CONNECT"}),
         ({"all_proxy": "{}"}, {b"POST", b"CONNECT"}),
         ({"http_proxy": "http://{}", "no_proxy": "127.0.0.1"}, set()),
     ],
 )
-async def test_only_an_http_proxy_is_used_for_calls_and_the_socket(gateway_home, monkeypatch, variables, methods):
+async def test_an_http_proxy_is_used_for_calls_and_the_socket(gateway_home, monkeypatch, variables, methods):
     seen = set()
 
     async def copy(reader, writer):

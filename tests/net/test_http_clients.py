@@ -4,12 +4,13 @@ import asyncio
 import os
 import re
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
 import yabby
 from support.servers.loopback_server import LoopbackServer, RawResponse
-from yabby.net import Addresses, http_clients
+from yabby.net import Addresses, http_clients, search
 from yabby.net.client import request, request_service
 from yabby.net.http_clients import download_client, proxy_for
 
@@ -63,6 +64,13 @@ async def test_a_socks_proxy_is_not_bypassed(proxy, remote_site, monkeypatch):
     async with await asyncio.start_server(answer_as_socks_proxy, "127.0.0.1", 0) as server:
         monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}")
         assert (await request_service(f"{remote_site.url}/")).body == b"socks"
+
+
+def test_the_keyless_search_lets_a_socks_proxy_resolve_the_names(proxy, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:1080")
+    monkeypatch.setattr("ddgs.DDGS", library := MagicMock())
+    search._ask_public_engines("tides")
+    assert library.call_args.kwargs["proxy"] == "socks5h://127.0.0.1:1080"
 
 
 async def test_a_request_to_a_configured_service_goes_through_the_proxy(proxy, remote_site):

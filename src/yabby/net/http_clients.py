@@ -35,8 +35,8 @@ def is_local(host: str) -> bool:
     return "." not in host or host.endswith((".localhost", ".local", ".lan", ".home.arpa"))
 
 
-def proxy_for(url: str, socks: bool = False) -> str | None:
-    """Return the proxy for a service at `url`, if any. Pass `socks` if the client can also use a SOCKS5 proxy."""
+def proxy_for(url: str) -> str | None:
+    """Return the proxy for a service at `url`, if any. It is an HTTP or a SOCKS5 proxy."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
@@ -46,7 +46,7 @@ def proxy_for(url: str, socks: bool = False) -> str | None:
     if proxy_bypass(host):  # on macOS, the exceptions in the system's settings
         return None
     named = filter(None, (proxies.get(each) for each in ("https" if is_secure else "http", "all")))
-    schemes = ("http://", "https://", "socks5://", "socks5h://") if socks else ("http://", "https://")
+    schemes = ("http://", "https://", "socks5://", "socks5h://")
     return next((each for each in map(usual_form, named) if each.lower().startswith(schemes)), None)
 
 
@@ -59,7 +59,7 @@ def direct_client(**options: Any) -> "httpx2.AsyncClient":
 
 def service_client(url: str, **options: Any) -> "httpx2.AsyncClient":
     """Return a client for the service at `url`, which the owner configured."""
-    return direct_client(proxy=proxy_for(url, socks=True), **options)
+    return direct_client(proxy=proxy_for(url), **options)
 
 
 def download_client(**options: Any) -> "httpx2.AsyncClient":
@@ -68,7 +68,7 @@ def download_client(**options: Any) -> "httpx2.AsyncClient":
 
     class Transport(AsyncExitStack, httpx2.AsyncBaseTransport):  # type: ignore[misc]
         async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-            transport = httpx2.AsyncHTTPTransport(verify=tls(), proxy=proxy_for(str(request.url), socks=True))
+            transport = httpx2.AsyncHTTPTransport(verify=tls(), proxy=proxy_for(str(request.url)))
             return await (await self.enter_async_context(transport)).handle_async_request(request)
 
     return httpx2.AsyncClient(transport=Transport(), trust_env=False, follow_redirects=True, **options)
@@ -84,7 +84,7 @@ def blocking_download_client(**options: Any) -> "httpx2.Client":
 
     class Transport(httpx2.BaseTransport):
         def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-            return through(proxy_for(str(request.url), socks=True)).handle_request(request)
+            return through(proxy_for(str(request.url))).handle_request(request)
 
     return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 

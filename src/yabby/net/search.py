@@ -87,8 +87,10 @@ def _ask_public_engines(query: str) -> list[dict[str, Any]]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
+    # With socks5://, the library would resolve the engines' names itself.
+    proxy = re.sub(r"^socks5:", "socks5h:", proxy_for(_A_PUBLIC_ENGINE) or "", flags=re.I)
     try:
-        found = DDGS(proxy=proxy_for(_A_PUBLIC_ENGINE, socks=True), timeout=10).text(query, max_results=RESULTS)
+        found = DDGS(proxy=proxy or None, timeout=10).text(query, max_results=RESULTS)
     except DDGSException as error:
         if "No results" in str(error):
             return []

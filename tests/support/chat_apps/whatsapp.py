@@ -104,7 +104,8 @@ class WhatsApp(HttpChatApp):
         return [web.post(f"/{name}", getattr(self, f"_on_{name}")) for name in names]
 
     async def _on_connect(self, request):
-        if (await request.json())["bot_tag"] != "off":
+        self.proxy = (variables := await request.json())["proxy"]
+        if variables["bot_tag"] != "off":
             self.refused.append("Messages would be tagged as a business bot's.")
         self._hang_up()
         self._stream, self._untaken = (stream := asyncio.Queue()), 0

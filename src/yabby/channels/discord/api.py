@@ -20,7 +20,8 @@ from yabby.channels.discord.events import THREAD_TYPES, files_in
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
-from yabby.net.http_clients import proxy_for, tls
+from yabby.net.http_clients import tls
+from yabby.net.service_connector import ServiceConnector
 
 BAD_TOKEN = Notice("Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal.")
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -46,8 +47,7 @@ class DiscordApi(HTTPClient):
     def __init__(self, token: str, api_base: str | None) -> None:
         self._secret = token
         self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or _DISCORD, count=1)
-        proxy = proxy_for(self._origin)
-        super().__init__(discord.utils.MISSING, proxy=proxy, max_ratelimit_timeout=_MAX_RATE_LIMIT_WAIT)
+        super().__init__(discord.utils.MISSING, max_ratelimit_timeout=_MAX_RATE_LIMIT_WAIT)
         self._me: Json = {}
         self._logging_in, self._is_closed = asyncio.Lock(), False
         self._clock_ahead = 0.0
@@ -65,8 +65,8 @@ class DiscordApi(HTTPClient):
             if self._is_closed:
                 raise RetryLater(Notice("The account's connection to Discord has been closed."))
             if not self._me:
-                context = await asyncio.to_thread(tls)
-                self.connector = aiohttp.TCPConnector(limit=0, ssl=context)
+                await asyncio.to_thread(tls)  # its first call reads the certificates
+                self.connector = ServiceConnector(limit=0)
                 try:
                     with nothing_sent():
                         self._me = dict(await self.static_login(self._secret))

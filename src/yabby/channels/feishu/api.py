@@ -13,17 +13,18 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
+import socksio
 from lark_oapi import JSON, BaseRequest, HttpMethod
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
 from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent
 from yabby.core.notices import Notice
-from yabby.net.http_clients import direct_client, proxy_for, read_limited
+from yabby.net.http_clients import read_limited, service_client
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
-_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError, socksio.SOCKSError)
 _STALE_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
 _RATE_LIMITED = {230020, 99991400, 99991402, 11020, 11021}  # the SDK takes the first two for lasting refusals
 _ADDRESS_BARRED, _QUOTA_SPENT, _BAD_CARD, _STILL_SENDING, _RECALLED = 99991401, 99991403, 230099, 230049, 230011
@@ -52,8 +53,7 @@ class FeishuApi:
     def __init__(self, title: str, base: str, credentials: Credentials) -> None:
         self._title, self._base = title, base
         self._id, self._secret = credentials.app_id or "", credentials.secret or ""
-        # The WebSocket cannot use a SOCKS proxy, so the calls do not either.
-        self._http = direct_client(proxy=proxy_for(base), timeout=httpx2.Timeout(30, connect=10))
+        self._http = service_client(base, timeout=httpx2.Timeout(30, connect=10))
         self._token, self._token_expires_at = "", 0.0
         self.needs_check = asyncio.Event()
         """An event that is set when a call fails in a way that suggests the whole service is unreachable."""
@@ -132,7 +132,7 @@ class FeishuApi:
                     return httpx2.Response(response.status_code, content=data)
                 await response.aread()
                 return response
-        except httpx2.HTTPError as fault:
+        except (httpx2.HTTPError, socksio.SOCKSError) as fault:  # httpx2 lets the latter through
             self.needs_check.set()
             cause = self._masked(str(fault)) or Notice("it timed out or broke off")
             if isinstance(fault, _NOT_SENT):

@@ -20,6 +20,7 @@ from yabby.channels import RetryLater
 from yabby.channels.common import Json
 from yabby.core.notices import Notice
 from yabby.net.http_clients import proxy_for, tls
+from yabby.net.proxy_tunnels import open_tunnel
 
 Handler = Callable[[bytes], Awaitable[Json]]
 
@@ -39,8 +40,12 @@ async def receive(endpoint: Json, handle: Handler, connected: Callable[[], None]
 
 
 async def _open(url: str) -> Connection:
+    proxy, context = proxy_for(url), tls() if url.startswith("wss:") else None
     try:
-        return await connect(url, ssl=tls() if url.startswith("wss:") else None, proxy=proxy_for(url), close_timeout=1)
+        # The library would resolve the name itself for socks5://, and leave a proxy's password percent-encoded.
+        if proxy and urlsplit(proxy).scheme != "https":
+            return await connect(url, ssl=context, sock=await open_tunnel(proxy, url), close_timeout=1)
+        return await connect(url, ssl=context, proxy=proxy, close_timeout=1)
     except InvalidStatus as fault:
         headers = fault.response.headers
         if headers.get(const.HEADER_HANDSHAKE_AUTH_ERRCODE) == str(const.EXCEED_CONN_LIMIT):
@@ -49,7 +54,7 @@ async def _open(url: str) -> Connection:
             ) from None
         cause = headers.get(const.HEADER_HANDSHAKE_MSG) or fault.response.status_code
         raise RetryLater(Notice("The persistent connection was refused: {why}", why=cause)) from None
-    except (OSError, WebSocketException):  # their messages can hold the URL, with its ticket
+    except (OSError, ValueError, WebSocketException):  # their messages can hold the URL, with its ticket
         raise RetryLater(
             Notice("The persistent connection to {hostname} cannot be opened.", hostname=urlsplit(url).hostname)
         ) from None

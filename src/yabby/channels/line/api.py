@@ -12,7 +12,7 @@ from linebot.v3 import messaging as line
 from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.common import Json, Recent
 from yabby.core.notices import Notice
-from yabby.net.http_clients import proxy_for
+from yabby.net.service_connector import ServiceConnector
 
 TOKENS_KEPT = 5
 
@@ -52,10 +52,10 @@ class LineApi:
 
     def _opened(self) -> line.AsyncApiClient:
         if not self._client:
-            settings = line.Configuration(host=self._base, access_token=self._token)
-            settings.proxy = proxy_for(self._base or "https://api.line.me")
-            self._client = line.AsyncApiClient(settings)
-            self._client.rest_client.pool_manager._trust_env = False  # the SDK has no setting to leave the proxy to us
+            self._client = line.AsyncApiClient(line.Configuration(host=self._base, access_token=self._token))
+            # The SDK takes no connector, so its session is replaced before it has opened anything.
+            self._client.rest_client.pool_manager.detach()
+            self._client.rest_client.pool_manager = aiohttp.ClientSession(connector=ServiceConnector())
         return self._client
 
     async def close(self) -> None:

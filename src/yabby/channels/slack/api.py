@@ -15,7 +15,8 @@ from yarl import URL
 
 from yabby.channels import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
 from yabby.core.notices import Notice
-from yabby.net.http_clients import proxy_for, read_limited, tls
+from yabby.net.http_clients import read_limited, tls
+from yabby.net.service_connector import ServiceConnector
 
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
@@ -41,20 +42,19 @@ class SlackApi:
     def __init__(self, credentials: Credentials) -> None:
         self._token, self._app_token = credentials.token or "", credentials.app_token or ""
         self._base = URL((credentials.api_base or "https://slack.com").rstrip("/").removesuffix("/api"))
-        self._proxy = proxy_for(str(self._base))
         self._direct: dict[str, str] = {}
         self.on_token_refused: Callable[[TokenRefused], None] = lambda _: None
 
     @cached_property
     def _http(self) -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(ssl=tls())
+        connector = ServiceConnector()
         return aiohttp.ClientSession(connector=connector, timeout=_CALL_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar())
 
     @cached_property
     def web(self) -> AsyncWebClient:
         """The SDK's client. Use it inside `translate_errors`."""
         client = AsyncWebClient(self._token, str(self._base / "api"), session=self._http, retry_handlers=[])
-        client.proxy = self._proxy  # the SDK's own choice ignores NO_PROXY
+        client.proxy = None  # the connector chooses it
         return client
 
     async def close(self) -> None:
@@ -77,7 +77,7 @@ class SlackApi:
 
     async def socket(self, url: str) -> aiohttp.ClientWebSocketResponse:
         with self.translate_errors():
-            return await self._http.ws_connect(url, heartbeat=20, timeout=_CLOSE_TIMEOUT, proxy=self._proxy)
+            return await self._http.ws_connect(url, heartbeat=20, timeout=_CLOSE_TIMEOUT)
 
     async def channel_of(self, chat: str) -> str:
         """Return Slack's id for a chat. yabby knows a direct chat by its person's id, while Slack gives it another."""
@@ -92,7 +92,7 @@ class SlackApi:
         with self.translate_errors():
             place = await self.web.files_getUploadURLExternal(filename=file.name, length=len(data))
             url, body = place["upload_url"], BytesIO(data)
-            async with self._http.post(url, data=body, proxy=self._proxy, timeout=_FILE_TIMEOUT) as answer:
+            async with self._http.post(url, data=body, timeout=_FILE_TIMEOUT) as answer:
                 _require_success(answer)
         return str(place["file_id"])
 
@@ -105,9 +105,7 @@ class SlackApi:
             for _ in range(4):
                 if not self._may_see_the_token(url):
                     break
-                async with self._http.get(
-                    url, headers=headers, allow_redirects=False, proxy=self._proxy, timeout=_FILE_TIMEOUT
-                ) as answer:
+                async with self._http.get(url, headers=headers, allow_redirects=False, timeout=_FILE_TIMEOUT) as answer:
                     if answer.status // 100 != 3:
                         return await _content(answer, name)
                     url = url.join(URL(answer.headers.get("Location", "")))

@@ -7,8 +7,10 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 import httpx
+import socksio
 import telegram
 from telegram import Bot, InputFile, MessageEntity, User, error
 from telegram.request import HTTPXRequest
@@ -41,7 +43,7 @@ _UPDATES = ["message", "edited_message", "callback_query"]
 _ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
 
 _WEBHOOK_REMOVED = Notice("Another program had set a webhook for this bot. It was removed, so that yabby can poll.")
-_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError, socksio.SOCKSError)
 
 log = logging.getLogger(__name__)
 warnings.filterwarnings("ignore", category=PTBUserWarning)  # meant for developers, not for the owner
@@ -61,11 +63,21 @@ class Telegram:
             raise Rejected(Notice("It needs a token from @BotFather, which looks like 123456:ABC-DEF."))
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
         options = {"timeout": self.timeout_seconds, "trust_env": False, "verify": httpx.create_ssl_context()}
-        self._http = HTTPXRequest(proxy=proxy_for(base, socks=True), httpx_kwargs=options, media_write_timeout=300)
+        options["event_hooks"] = {"request": [self._limit_socks_handshake]}
+        self._http = HTTPXRequest(proxy=proxy_for(base), httpx_kwargs=options, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
         self._me: User | None = None
         self._menu: Mapping[str, str] = {}
+
+    async def _limit_socks_handshake(self, request: httpx.Request) -> None:
+        """httpx applies no timeout to it, and would wait for ever for a proxy that has fallen silent."""
+
+        async def trace(event: str, details: Json) -> None:
+            if event == "socks.setup_socks5_connection.started":
+                details["stream"].read = partial(details["stream"].read, timeout=self.timeout_seconds)
+
+        request.extensions["trace"] = trace
 
     async def close(self) -> None:
         await self._http.shutdown()

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
 from yabby.extras import how_to_install
+from yabby.net.http_clients import proxy_for
 from yabby.processes import ChildProcess, python_module
 
 SHUTDOWN_SECONDS = 3
@@ -77,8 +79,14 @@ async def running(folder: Path, settings: Mapping[str, object], spool: Spool) ->
     folder.mkdir(0o700, parents=True, exist_ok=True)
     command = python_module("yabby.channels.whatsapp.device", json.dumps(settings))
     with (log := folder / "device.log").open("wb") as stderr:
-        child = await ChildProcess.start(command, {"NEONIZE_BOT_TAG": "off"}, folder, stderr)
+        child = await ChildProcess.start(command, {"NEONIZE_BOT_TAG": "off", **_proxy_variables()}, folder, stderr)
     try:
         yield (process := DeviceProcess(child, log, spool))
     finally:
         await process.end()
+
+
+def _proxy_variables() -> dict[str, str]:
+    """Name the proxy as the Go library reads it. Go ignores ALL_PROXY, and lets a socks5:// proxy resolve names."""
+    proxy = re.sub(r"^socks5h?:", "socks5:", proxy_for("https://web.whatsapp.com") or "", flags=re.I)
+    return {"HTTPS_PROXY": proxy, "https_proxy": proxy}

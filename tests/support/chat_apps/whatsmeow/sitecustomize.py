@@ -39,9 +39,10 @@ class Go:
                 on_event(uuid, data := _packed(getattr(proto, kind), facts), len(data), code)
 
         was_connected = False
+        variables = {"bot_tag": os.environ.get("NEONIZE_BOT_TAG"), "proxy": os.environ.get("HTTPS_PROXY")}
         while not self._is_stopped.is_set():
             try:
-                for line in self._request("connect", {"bot_tag": os.environ.get("NEONIZE_BOT_TAG")}):
+                for line in self._request("connect", variables):
                     was_connected, (kind, facts) = True, json.loads(line)
                     if kind == "me":
                         self._me, self._numbers = facts
