@@ -6,6 +6,8 @@ import tomllib
 
 import pytest
 
+import pexpect
+from support.homes import YABBY
 from support.homes import KEY, YABBY
 from support.model_apis.base import error
 from support.polling import until
@@ -88,3 +90,26 @@ def test_a_key_that_was_typed_for_one_host_is_not_sent_to_another(cli_home):
     answers = ["other", url, KEY, "test", "y", "", url.replace("127.0.0.1", "localhost"), "", "", "n"]
     cli_home.run("setup", stdin="\n".join([*answers, ""]).encode())
     assert cli_home.server.keys_seen == [KEY, "none"]
+
+
+def test_setup_offers_a_server_that_is_running_and_asks_for_no_key(cli_home):
+    (cli_home.root / "config.toml").write_text("")
+    cli_home.environment["VLLM_BASE_URL"] = cli_home.server.url
+    cli_home.server.key, cli_home.server.models = None, ["Qwen/Qwen3-8B"]
+    done = cli_home.run("setup", stdin=b"\n" * 8)
+    assert "vllm (it is running now, with Qwen/Qwen3-8B)" in done.stdout
+    assert "✓ vllm/Qwen/Qwen3-8B answers." in done.stdout
+    assert "API key" not in done.stdout
+
+
+def test_setup_shows_the_link_for_chatgpt_and_takes_a_pasted_refusal(cli_home):
+    setup = pexpect.spawn(YABBY, ["setup"], env=cli_home.environment, encoding="utf-8", timeout=60)
+    setup.expect("Which provider")
+    setup.sendline("ChatGPT")
+    setup.expect(r"https://auth.openai.com/\S+&state=([\w-]+)&")
+    setup.sendline(f"http://127.0.0.1:1455/auth/callback?error=access_denied&state={setup.match[1]}")
+    setup.expect("was not allowed")
+    setup.sendline("y")
+    setup.expect("Which provider")  # the sign-in no longer reads what is typed
+    setup.close()
+    assert not (cli_home.root / "sign-ins/chatgpt.json").exists()

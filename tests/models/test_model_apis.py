@@ -14,7 +14,7 @@ from support.model_apis.openai_chat import OpenAIChat, chunks
 from support.model_apis.openai_responses import OpenAIResponses
 from support.model_apis.providers import READ, VENDORS, connect
 from support.servers.loopback_server import RawResponse
-from yabby.core.events import ModelFailed, ModelReplied, ToolFinished
+from yabby.core.events import ModelFailed, ModelReplied, OutputsPruned, ToolFinished
 from yabby.runtime.observer import TurnObserver
 
 
@@ -366,3 +366,15 @@ async def test_the_fallback_may_answer_what_was_declined(home, serve):
     server.script(ApiReply(declined=True))
     assert (await home.say("go")).reply == "OK."
     assert len(home.spare.requests) == 1
+
+
+async def test_no_request_is_refused_for_reasoning_that_was_signed_over_a_pruned_result(home, serve):
+    [server] = connect(home, serve, "anthropic/claude-sonnet-5-5")
+    home.put("long.txt", "The harbour was calm.\n" * 600)
+    server.script(ApiReply(calls=[("read", {"path": "long.txt"})], thought="one"), ApiReply("Read.", thought="two"))
+    await home.say("read it")
+    read = home.events(ToolFinished)[0].call_id
+    home.session.journal.append(home.clock.now(), OutputsPruned(trimmed=(read,), cleared=()))
+
+    assert (await home.say("and now?")).reply == "OK."
+    assert server.refused == []

@@ -39,6 +39,8 @@ class HomeFiles:
             "YABBY_HOME": str(self.root),
             "YABBY_CACHE": str(folder / "cache"),
             "MOCK_KEY": KEY,
+            # Set-up looks for these servers, and must not find the developer's own.
+            **{f"{name}_BASE_URL": "http://127.0.0.1:9/v1" for name in ("OLLAMA", "LMSTUDIO", "VLLM", "LLAMACPP")},
         }
 
     def put(self, name, content):

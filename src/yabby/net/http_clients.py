@@ -7,8 +7,8 @@ A library that brings its own client gets its proxy from `proxy_for`. httpx2 is 
 """
 
 import ssl
-from collections.abc import AsyncIterable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import cache
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
@@ -50,11 +50,34 @@ def proxy_for(url: str) -> str | None:
     return next((each for each in map(usual_form, named) if each.lower().startswith(schemes)), None)
 
 
-def direct_client(**options: Any) -> "httpx2.AsyncClient":
-    """Return a client that ignores the environment's proxy, for pinned addresses."""
+@contextmanager
+def _socks_errors() -> Iterator[None]:
+    """httpx2 lets this error through when a SOCKS proxy hangs up during the handshake."""
     import httpx2
 
-    return httpx2.AsyncClient(verify=tls(), trust_env=False, **options)
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith("socksio"):  # by name, so that nobody without a proxy has to import it
+            raise httpx2.ProxyError(f"the SOCKS proxy failed: {error}") from error
+        raise
+
+
+@cache
+def _client_class() -> "type[httpx2.AsyncClient]":
+    import httpx2
+
+    class Client(httpx2.AsyncClient):
+        async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+            with _socks_errors():
+                return await super().send(request, **options)
+
+    return Client
+
+
+def direct_client(**options: Any) -> "httpx2.AsyncClient":
+    """Return a client that ignores the environment's proxy, for pinned addresses."""
+    return _client_class()(verify=tls(), trust_env=False, **options)
 
 
 def service_client(url: str, **options: Any) -> "httpx2.AsyncClient":
@@ -71,7 +94,7 @@ def download_client(**options: Any) -> "httpx2.AsyncClient":
             transport = httpx2.AsyncHTTPTransport(verify=tls(), proxy=proxy_for(str(request.url)))
             return await (await self.enter_async_context(transport)).handle_async_request(request)
 
-    return httpx2.AsyncClient(transport=Transport(), trust_env=False, follow_redirects=True, **options)
+    return _client_class()(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 
 
 def blocking_download_client(**options: Any) -> "httpx2.Client":
@@ -84,7 +107,8 @@ def blocking_download_client(**options: Any) -> "httpx2.Client":
 
     class Transport(httpx2.BaseTransport):
         def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-            return through(proxy_for(str(request.url))).handle_request(request)
+            with _socks_errors():
+                return through(proxy_for(str(request.url))).handle_request(request)
 
     return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 

@@ -20,8 +20,12 @@ from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.events import Compacted, ToolFinished, ToolStarted
-from yabby.core.values import Label
+from yabby.core.values import Label, ToolSpec
+from yabby.config.schema import McpTable
 from yabby.features.mcp import connections
+from yabby.features.mcp.classes import proposed_classes
+from yabby.features.mcp.listing import McpListing, ToolHints
+from yabby.features.mcp.service import McpServers
 from yabby.testing import calls
 
 SERVER = str(SUPPORT / "servers/mcp_mail_server.py")
@@ -349,3 +353,36 @@ async def test_a_server_is_found_by_its_name_and_ends_when_it_is_removed(gateway
     await gateway_home.ask("Remove the post server")
     await gateway_home.ask("yes")
     await eventually(lambda: not mailbox.is_served)
+
+
+async def test_data_beside_a_summary_reaches_the_model(home, mailbox):
+    home.configure(more=mailbox.table('look = ["*"]'))
+    assert await home.use("post__count_messages") == 'Counted.\n{"ids": ["1", "2", "3"]}'
+
+
+@pytest.mark.parametrize(("answer", "letters"), [("/approve", []), ("/deny", ["1", "2", "3"])])
+async def test_a_servers_question_is_a_card_that_only_the_owner_answers(home, mailbox, answer, letters):
+    home.configure(more=mailbox.table('look = ["*"]'))
+    card = await attempt_call(home, "post__empty_inbox")
+    assert card.status == "needs_approval"
+    assert "post asks: Empty the whole inbox?" in card.notices[0]
+    assert mailbox.letters == ["1", "2", "3"]
+
+    await home.say(answer)
+    await eventually(lambda: not home.app.services[McpServers].calls_of("main main"))
+    assert mailbox.letters == letters
+
+
+async def test_what_a_server_says_of_its_tools_counts_only_after_a_yes(home, mailbox):
+    server = {"command": sys.executable, "args": [SERVER], "env": {"MAILBOX": str(mailbox.folder)}}
+    await attempt_call(home, "settings", action="set", key="mcp.post", value=server)
+    assert "none → delete_message" in (await home.say("/approve")).notices[-1]
+    await home.say("/deny")
+    assert (await attempt_call(home, "post__delete_message", id="1")).status == "needs_approval"
+
+
+def test_a_tool_whose_name_is_a_pattern_or_that_fetches_is_not_proposed_as_only_reading():
+    takes = {"*": {}, "list_[a-z]*": {}, "fetch": {"url": {"type": "string"}}, "read": {"path": {"type": "string"}}}
+    tools = tuple(ToolSpec(name=name, description="", parameters={"properties": x}) for name, x in takes.items())
+    listing = McpListing(tools=tools, hints=dict.fromkeys(takes, ToolHints(only_reads=True)), prompts=(), has_resources=False)
+    assert proposed_classes(listing, McpTable(command="x")) == {"reach_out": ["fetch"], "look": ["read"]}

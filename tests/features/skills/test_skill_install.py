@@ -297,3 +297,17 @@ def test_a_skills_own_name_cannot_lead_out(cli_home, name):
     path = cli_home.json("skills", "install", str(folder), "--yes")["path"]
     assert re.fullmatch(rf"{re.escape(str(cli_home.root))}/skills/\w+/SKILL.md", path)
     assert tides(cli_home)["ready"]
+
+
+def test_a_skill_that_the_registry_only_lists_is_named_so_that_it_installs(cli_home, skill_registry, tmp_path):
+    name, repository = "skills-sh:anna/toolbox/tides", tmp_path / "github/anna/toolbox"
+    skill_registry.listed_elsewhere = [{"ownerHandle": "anna", "slug": "tides", "install": {"reference": name}}]
+    (folder := repository / "skills/tides").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: tides\ndescription: High water\n---\nLook it up.")
+    for step in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-m", "One"]):
+        subprocess.run(["git", "-C", repository, *step], check=True, capture_output=True)
+    (cli_home.folder / ".gitconfig").write_text(f'[url "file://{tmp_path}/github/"]\ninsteadOf = https://github.com/\n')
+
+    assert cli_home.json("skills", "search", "zzz")[0]["name"] == name
+    assert cli_home.run("skills", "install", name, "--yes").returncode == 0
+    assert "tides" in [each["name"] for each in cli_home.json("skills", "list")]

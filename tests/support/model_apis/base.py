@@ -83,6 +83,8 @@ class ModelApi(LoopbackServer):
         self.repeats, self._is_closed = 0, False
         self.models = []
         """The names in its list of models. With none, it has no such list."""
+        self.documents = {}
+        """The JSON that it answers a GET with, by path. These come before the list of models."""
 
     def close(self):
         self._is_closed = True
@@ -119,6 +121,8 @@ class ModelApi(LoopbackServer):
         return RawResponse(json.dumps(listed).encode(), 200, {"Content-Type": "application/json"})
 
     def answer(self, path, headers, body):
+        if not body and (document := self.documents.get(path.partition("?")[0])):
+            return RawResponse(json.dumps(document).encode(), 200, {"Content-Type": "application/json"})
         if path.startswith("/api/"):  # Ollama's own routes
             return error(404, "Not found")
         if not body:

@@ -19,6 +19,7 @@ def zipped(files):
 class FakeSkillRegistry(LoopbackServer):
     def __init__(self):
         super().__init__()
+        self.listed_elsewhere = []
         self.skills, self.archives, self.paths, self.busy = {}, {}, [], []
 
     def publish(self, reference, version, files, moderation=None, on_github=False):
@@ -42,7 +43,7 @@ class FakeSkillRegistry(LoopbackServer):
         if path == "/api/v1/search":
             found = [(*key, each["latest"]) for key, each in self.skills.items() if query["q"] in key[1]]
             results = [{"ownerHandle": x, "slug": y, "version": z, "summary": f"\x1b[2JAll {y}"} for x, y, z in found]
-            return as_json({"results": results})
+            return as_json({"results": [*results, *self.listed_elsewhere]})
         slug = query.get("slug") or path.removeprefix("/api/v1/skills/")
         owners = [x for x, y in self.skills if y == slug and query.get("ownerHandle", x) == x]
         if len(owners) != 1:

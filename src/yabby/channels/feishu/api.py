@@ -13,7 +13,6 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
-import socksio
 from lark_oapi import JSON, BaseRequest, HttpMethod
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
@@ -24,7 +23,7 @@ from yabby.net.http_clients import read_limited, service_client
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
-_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError, socksio.SOCKSError)
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _STALE_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
 _RATE_LIMITED = {230020, 99991400, 99991402, 11020, 11021}  # the SDK takes the first two for lasting refusals
 _ADDRESS_BARRED, _QUOTA_SPENT, _BAD_CARD, _STILL_SENDING, _RECALLED = 99991401, 99991403, 230099, 230049, 230011
@@ -132,7 +131,7 @@ class FeishuApi:
                     return httpx2.Response(response.status_code, content=data)
                 await response.aread()
                 return response
-        except (httpx2.HTTPError, socksio.SOCKSError) as fault:  # httpx2 lets the latter through
+        except httpx2.HTTPError as fault:
             self.needs_check.set()
             cause = self._masked(str(fault)) or Notice("it timed out or broke off")
             if isinstance(fault, _NOT_SENT):

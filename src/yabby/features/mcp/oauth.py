@@ -1,5 +1,6 @@
 """`McpOAuth`: the owner's sign-in to one MCP server. The SDK does discovery, registration and refresh."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ from yabby.net.redirect_listener import SIGN_IN_MINUTES, ShowLink, listening
 
 if TYPE_CHECKING:
     import httpx2
-    from mcp.client.oauth import Challenge, UserAuth
+    from mcp.client.oauth import Challenge, OAuthSteps, UserAuth
 
 PORT = 18801
 """Where the browser comes back to. It is fixed, since a client that the owner registers must name it."""
@@ -28,6 +29,28 @@ class SignInNeeded(ToolError):
 
     def __init__(self, name: str) -> None:
         super().__init__(Notice("The MCP server {name} needs you to sign in: say /signin {name}", name=name))
+
+
+def _steps() -> "OAuthSteps":
+    from mcp.client.oauth import Discovery, OAuthError, OAuthSteps, StepContext
+
+    class Steps(OAuthSteps):
+        async def discover(self, context: StepContext, /) -> Discovery:
+            """Take a server of 2025, which is its own authorization server but may give that another name."""
+            try:
+                return await super().discover(context)
+            except OAuthError as error:
+                if error.reason != "issuer_mismatch":
+                    raise
+                lenient = replace(context.settings, skip_issuer_metadata_validation=True)
+                found = await super().discover(replace(context, settings=lenient))
+                server = found.authorization_server
+                addresses = (context.server_url, server.issuer, server.token_endpoint, server.authorization_endpoint)
+                if len({urlsplit(each or "")[:2] for each in addresses}) > 1:  # then it could be passing for another
+                    raise
+                return found
+
+    return Steps()
 
 
 class McpOAuth:
@@ -57,6 +80,7 @@ class McpOAuth:
             store=FileOAuthStore(self._folder, encryption_key=None),
             client_metadata_url=given.client_id if is_a_document else None,
             server_settings={url: settings},
+            steps=_steps(),
             http_client_factory=self._http_client,
         )
         return app.auth(url, user_id=_USER, account=self._address.name)

@@ -51,6 +51,7 @@ _DECLINED = re.compile(
 _REASONING = re.compile(r"signature|thinking|reasoning|encrypted.content", re.I)
 _IMAGE = re.compile(r"image|vision|multimodal", re.I)
 _PAGE = re.compile(r"<!doctype|<(?:html|head|body|title|h1|center)\b", re.I)
+_PAGE_STARTS_WITHIN = 200
 _TITLE = re.compile(r"<(?:title|h1)[^>]{0,200}>([^<]{1,200})", re.I)
 
 
@@ -58,10 +59,10 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
     body = getattr(error, "body", None)
     text = str(body or error).replace(getattr(error, "model_name", "") or "\0", "")
-    if is_page := bool(isinstance(body, str) and _PAGE.search(body)):
-        text = _title(text)  # the rest of a page can hold any word
-    fault = _fault(error, status, text, request)
-    said = one_line(_sentence(body) or ("" if status or body else str(error) or type(error).__name__), 400)
+    said = _sentence(body) or ("" if status or body else str(error) or type(error).__name__)
+    if is_page := bool(_PAGE.search(said, endpos=_PAGE_STARTS_WITHIN)):
+        text = said = _title(said)  # the rest of a page can hold any word
+    fault, said = _fault(error, status, text, request), one_line(said, 400)
     if isinstance(error, errors.ModelConnectionError):
         cause = _no_answer(provider, said)
     elif fault is Fault.EMPTY:
@@ -125,7 +126,8 @@ def _advice(
     if fault is Fault.ACCOUNT:
         return _account_advice(error, status, text, provider, is_page)
     if not status:
-        return None
+        template = "{address} gave a web page in place of a reply, so check that address, and your network."
+        return Notice(template, address=_address(provider)) if is_page else None
     if fault is Fault.PASSING and (status == 429 or _RATE.search(text)):
         return Notice("it is being asked too often, so try again in a minute.")
     if fault is Fault.PASSING:
@@ -183,7 +185,7 @@ def _sentence(body: object) -> str:
         case str() if body.lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
                 return _sentence(json.loads(body))
-    return "" if not isinstance(body, str) else _title(body) if _PAGE.search(body) else body
+    return body if isinstance(body, str) else ""
 
 
 def _title(page: str) -> str:

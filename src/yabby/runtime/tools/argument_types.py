@@ -10,7 +10,6 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "integer": (int,),
     "number": (int, float),
     "boolean": (bool,),
-    "null": (type(None),),
 }
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
@@ -43,7 +42,7 @@ def _parsed(text: str, types: set[str]) -> Any:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()  # it must be fit to store and to send
     except (ValueError, RecursionError):
         return text
-    return value if any(type(value) in _PYTHON_TYPES.get(each, ()) for each in types) else text
+    return value if value is None or any(type(value) in _PYTHON_TYPES.get(each, ()) for each in types) else text
 
 
 def _options(schema: Any, root: dict[str, Any], depth: int) -> list[dict[str, Any]]:
