@@ -107,9 +107,9 @@ async def test_a_sign_in_without_the_plan_saves_nothing_and_the_next_uses_the_sa
     assert chatgpt.clients == ["dynamic_agent_client", "issued"]
 
 
-async def test_the_agent_cannot_read_the_tokens(new_home, chatgpt):
+async def test_the_tokens_are_out_of_the_agents_reach_as_the_keys_are(new_home, chatgpt):
     await new_home.start()
     await sign_in_elsewhere(new_home)
     chatgpt.script(use("read", path=str(new_home.root / "sign-ins/chatgpt.json")))
-    assert (await new_home.say("go")).status == "done"
+    assert (await new_home.say("go")).status == "needs_approval"
     assert chatgpt.refresh_token not in json.dumps(chatgpt.requests)

@@ -72,6 +72,7 @@ class FakeMediaApi(LoopbackServer):
             # A streamed WAV file has no sizes in its header.
             return RawResponse(b"RIFF\xff\xff\xff\xff" + data[8:40] + b"\xff\xff\xff\xff" + data[44:])
         need(path == "/v1/audio/transcriptions" and request["response_format"] == "json", "Unknown path.")
+        need(("language" if request["model"] == "gpt-transcribe" else "languages[]") not in request, "Unknown field.")
         return as_json({"text": _heard(request["file"])})
 
     def _gemini(self, request):

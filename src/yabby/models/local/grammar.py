@@ -13,6 +13,8 @@ from yabby.core.prompt.request import AssistantMessage, Request, ToolMessage
 from yabby.core.values import Call, Part, Words
 
 REPLY = "reply"
+APPEND = "append"
+"""`write` with `append`. A small model chooses a tool far better than it sets an option."""
 
 
 def schema(request: Request) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def _is_stuck(request: Request) -> bool:
 def to_json(part: Call | Words) -> str:
     """Return `part` as the model would have written it."""
     name, arguments = (part.name, _read(part.arguments)) if isinstance(part, Call) else (REPLY, {"text": part.text})
+    name = APPEND if name == "write" and arguments.pop("append", False) else name
     return json.dumps({"tool": name, **arguments}, ensure_ascii=False)
 
 
@@ -49,6 +52,9 @@ def parts(raw: str) -> tuple[Part, ...]:
     name = str(output.pop("tool", REPLY))
     if name == REPLY:
         return (Words(text=output.get("text", "")),)
+    if name == APPEND:
+        line = str(output.get("content", "")).removesuffix("\n")
+        name, output = "write", output | {"content": f"{line}\n", "append": True}
     return (Call(name=name, arguments=json.dumps(output, ensure_ascii=False)),)
 
 

@@ -13,7 +13,7 @@ from yabby.core.skill_file import RUNS_A_SKILL, parse_invocation
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
-TOOLS = ("read", "write", "exec", "remind", "remember", "memory_search", "web_search", "web_fetch")
+TOOLS = ("read", "write", "edit", "exec", "remind", "remember", "memory_search", "web_search", "web_fetch")
 _NEED_MORE_TOOLS = ("built-in skills", "tools of your own", "secrets", "chat apps")
 _MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
 
@@ -33,6 +33,7 @@ def _instructions(tools: frozenset[str]) -> Section:
 def shorten(request: Request, tokens: int) -> Request:
     """Keep a few tools with their required arguments, the files that the owner filled in, and the turns that fit."""
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
+    tools += tuple(each.model_copy(update={"name": grammar.APPEND}) for each in tools if each.name == "write")
     filled_in = (each for each in request.files if each.kind != "template" and each.name not in _NEED_MORE_TOOLS)
     system = (_instructions(frozenset(each.name for each in tools)), *filled_in)
     summary = tuple(filter(is_summary, request.messages[:1]))  # it holds lasting instructions, so it always stays

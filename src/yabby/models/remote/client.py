@@ -19,6 +19,7 @@ from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Fault, Usage, Words
 from yabby.models import hosting
+from yabby.models.local import chat
 from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
@@ -54,6 +55,10 @@ class ModelClient:
         await self._http.aclose()
 
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
+        if not self._window:
+            await self._served.refresh(request)
+        if self._served.needs_a_grammar:
+            return await self._complete_under_a_grammar(request, listener)
         counter, text = _UsageCounter(request, self._prices, listener), ReplyText(request, self._habits, listener.text)
         try:
             response = await self._stream(request, counter, text)
@@ -81,6 +86,17 @@ class ModelClient:
             await self._window.require_whole(request, usage, listener, lambda other: self._count(other, listener))
         is_cut = any(each in _CUT for each in reasons)
         return Reply(text.finish(parts, is_cut), usage, cut=is_cut)
+
+    async def _complete_under_a_grammar(self, request: Request, monitor: StreamMonitor) -> Reply:
+        provider, limit = self._provider, self._provider.max_output_tokens or chat.OUTPUT_TOKENS
+        url = f"{provider.base_url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
+        short = chat.fit(request, self.context_window, limit)
+        try:
+            return await chat.complete(
+                self._http, url, provider.api_key, short, monitor, model=self.served_as, max_tokens=limit
+            )
+        except (httpx2.HTTPError, ValueError) as error:
+            raise ModelError(Fault.PASSING, faults.no_answer(provider, str(error) or type(error).__name__)) from error
 
     def _send(
         self, request: Request, **settings: Unpack[ModelSettings]
@@ -117,7 +133,7 @@ class ModelClient:
         if self._window:
             await self._window.require_fit(request, monitor)
         else:
-            request = await self._served.fitted(request)
+            request = self._served.fitted(request)
         async with self._send(request) as stream:
             counter.stream, has_text = stream, False
             async for event in stream:

@@ -64,7 +64,7 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
         text = said = _title(said)  # the rest of a page can hold any word
     fault, said = _fault(error, status, text, request), one_line(said, 400)
     if isinstance(error, errors.ModelConnectionError):
-        cause = _no_answer(provider, said)
+        cause = no_answer(provider, said)
     elif fault is Fault.EMPTY:
         cause = Notice.in_context("an empty reply", "{why}", why=said)
     elif advice := _advice(error, fault, status, text, provider, is_page):
@@ -154,7 +154,7 @@ def _account_advice(error: Exception, status: int | None, text: str, provider: P
     return Notice("there is no such model for this key, so choose another with /model or `yabby setup`.")
 
 
-def _no_answer(provider: Provider, why: str) -> Notice:
+def no_answer(provider: Provider, why: str) -> Notice:
     cause = Notice("no answer from {address}: {why}", address=_address(provider), why=why)
     is_a_program = any(each.name == provider.name for each in LOCAL_SERVERS)
     return Notice.sentences(

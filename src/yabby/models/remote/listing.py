@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from yabby.models.built_in_providers import LOCAL_SERVERS
@@ -14,6 +15,7 @@ from yabby.net.http_clients import read_limited, service_client
 TIMEOUT_SECONDS = 8
 SEARCH_SECONDS = 1.5
 """How long the search for servers on this computer waits for each."""
+SMALL_MODEL_PARAMETERS = 5_000_000_000
 
 _MAX_BYTES = 20_000_000
 _NAME = re.compile(r"[\w./:@+~-]{1,200}", re.A)
@@ -42,6 +44,12 @@ class ServedModel:
     """Whether its chat template shows it the list of tools."""
     sees_own_calls: bool = True
     """Whether its chat template shows it the calls that it made earlier."""
+    parameters: int | None = None
+
+    @property
+    def needs_a_grammar(self) -> bool:
+        """Whether it is small, and llama.cpp knows no format for its calls. It then hardly makes any by itself."""
+        return not self.sees_own_calls and (self.parameters or inf) < SMALL_MODEL_PARAMETERS
 
 
 async def list_models(provider: Provider, seconds: float = TIMEOUT_SECONDS) -> list[str]:
@@ -73,7 +81,8 @@ async def describe(provider: Provider, name: str) -> ServedModel:
                 sees_tools, sees_own_calls = (
                     can.get(x) is not False for x in ("supports_tools", "supports_tool_calls")
                 )
-                return ServedModel(_window(settings), False, sees_tools, sees_own_calls)
+                size = (entry.get("meta") or {}).get("n_params")
+                return ServedModel(_window(settings), False, sees_tools, sees_own_calls, size)
     if entry.get("state") == "not-loaded":
         return ServedModel(may_change=True)
     return ServedModel(_window(entry))

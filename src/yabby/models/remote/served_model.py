@@ -37,10 +37,16 @@ class ServedModelCache:
             return stated
         return min(provider.context_window, stated or provider.context_window)
 
-    async def fitted(self, request: Request) -> Request:
-        """Return the request in a form that the model can read. Raises `ModelError` if it is too large."""
+    @property
+    def needs_a_grammar(self) -> bool:
+        return self._served.needs_a_grammar
+
+    async def refresh(self, request: Request) -> None:
         if self._is_stale(request):
             self._served, self._asked_at = await describe(self._provider, self._name), time.monotonic()
+
+    def fitted(self, request: Request) -> Request:
+        """Return the request in a form that the model can read. Raises `ModelError` if it is too large."""
         served = self._served
         if served.window and request.size > served.window:  # some servers would drop the excess in silence
             cause = Notice("this does not fit its window of {n} tokens.", n=f"{served.window:,}")
