@@ -68,7 +68,9 @@ class Expected:
 
     def add(self, event: dict[str, Any]) -> None:
         match event:
-            case {"type": "response.output_text.delta", "delta": text} | {"delta": {"type": "text_delta", "text": text}}:
+            case {"type": "response.output_text.delta", "delta": text} | {
+                "delta": {"type": "text_delta", "text": text}
+            }:
                 self.text += text
             case {"type": "response.output_item.done", "item": {"type": "function_call", "name": name}}:
                 self.calls.append(name)
@@ -101,7 +103,11 @@ class Monitor:
 def recordings_in(cassette: Path) -> Iterator[Recorded | None]:
     """Yield each reply, or None for a request of a kind that yabby never makes."""
     for each in yaml.safe_load(cassette.read_bytes())["interactions"]:
-        address, asked, answer = urlsplit(each["request"]["uri"]), each["request"].get("parsed_body") or {}, each["response"]
+        address, asked, answer = (
+            urlsplit(each["request"]["uri"]),
+            each["request"].get("parsed_body") or {},
+            each["response"],
+        )
         api = next((api for ending, api in _APIS.items() if address.path.endswith(ending)), None)
         if not api or each["request"]["method"] != "POST":
             yield None
@@ -140,7 +146,9 @@ async def replay(recorded: Recorded) -> list[str]:
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        model = RemoteModel(replace(recorded.provider, base_url=f"http://127.0.0.1:{server.server_port}"), recorded.model)
+        model = RemoteModel(
+            replace(recorded.provider, base_url=f"http://127.0.0.1:{server.server_port}"), recorded.model
+        )
         try:
             return await _problems(recorded, model, requests)
         finally:

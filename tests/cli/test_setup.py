@@ -4,10 +4,9 @@ import re
 import subprocess
 import tomllib
 
+import pexpect
 import pytest
 
-import pexpect
-from support.homes import YABBY
 from support.homes import KEY, YABBY
 from support.model_apis.base import error
 from support.polling import until

@@ -25,14 +25,17 @@ REFUSALS = [
     (400, "This model's maximum prompt length is 131072 but the request contains 150000 tokens.", TOO_LARGE),
     (403, "Country, region, or territory not supported", "from where you are"),
 ]
-PAGE = b"<!DOCTYPE html><html><head><title>%s</title><style>a{}</style></head><body><h1>Oops</h1>rate limit</body></html>"
+PAGE = (
+    b"<!DOCTYPE html><html><head><title>%s</title><style>a{}</style></head><body><h1>Oops</h1>rate limit</body></html>"
+)
 
 
 async def failure(home, server, answer):
     server.script(*[answer] * 8)
     turn = await home.say("go")
     assert turn.status == "failed"
-    assert not re.search(r"status_code|<\w|\{['\"]", told := " ".join(turn.notices))
+    told = " ".join(turn.notices)
+    assert not re.search(r"status_code|<\w|\{['\"]", told)
     return told
 
 
@@ -47,7 +50,11 @@ async def test_a_refusal_is_one_sentence_with_the_next_step(home, serve, status,
 @pytest.mark.parametrize("reference", VENDORS)
 @pytest.mark.parametrize(
     ("status", "title", "advice"),
-    [(502, "502 Bad Gateway", "try again later"), (403, "Attention Required!", "from where you are"), (404, "Gone", "check both")],
+    [
+        (502, "502 Bad Gateway", "try again later"),
+        (403, "Attention Required!", "from where you are"),
+        (404, "Gone", "check both"),
+    ],
 )
 async def test_a_web_page_in_place_of_an_answer_is_not_shown(home, serve, reference, status, title, advice):
     [server] = connect(home, serve, reference)
@@ -59,7 +66,9 @@ async def test_a_web_page_in_place_of_an_answer_is_not_shown(home, serve, refere
 @pytest.mark.parametrize("reference", VENDORS)
 async def test_a_login_page_that_passes_for_a_reply_is_not_shown(home, serve, reference):
     [server] = connect(home, serve, reference)
-    assert reference in await failure(home, server, RawResponse(PAGE % b"Hotel wifi", 200, {"Content-Type": "text/html"}))
+    assert reference in await failure(
+        home, server, RawResponse(PAGE % b"Hotel wifi", 200, {"Content-Type": "text/html"})
+    )
 
 
 @pytest.mark.parametrize("status", [429, 413])

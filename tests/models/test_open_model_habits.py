@@ -169,7 +169,13 @@ async def test_a_call_that_the_server_has_parsed_and_left_in_the_text_runs_once(
 
 
 async def test_arguments_that_come_as_strings_get_their_types_but_text_stays_text(home, server):
-    inner = {"action": "create", "every": "2h", "message": "42", "grants": '["fetch example.org"]', "parameters": "None"}
+    inner = {
+        "action": "create",
+        "every": "2h",
+        "message": "42",
+        "grants": '["fetch example.org"]',
+        "parameters": "None",
+    }
     server.script(
         use("call_tool", name="cron", arguments=json.dumps(inner)),
         ApiReply(calls=[("write", json.dumps(json.dumps({"path": 7, "content": '["a"]', "append": "true"})))]),

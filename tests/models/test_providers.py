@@ -151,18 +151,26 @@ async def test_mistral_gets_only_what_it_knows_and_its_reasoning_is_no_answer(ho
     home.environment |= {"MISTRAL_API_KEY": KEY, "MISTRAL_BASE_URL": server.url}
     home.configure(model="mistral", more='[providers.mistral]\nmax_output_tokens = 900\n[approvals]\nalways = ["read"]')
     thinking = {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "They changed their mind."}]}]}
-    server.script(ApiReply(calls=[READ], thought="hm"), chunks(thinking, {"content": [{"type": "text", "text": "Fine."}]}))
+    server.script(
+        ApiReply(calls=[READ], thought="hm"), chunks(thinking, {"content": [{"type": "text", "text": "Fine."}]})
+    )
 
     assert (await home.say("go")).status == "needs_approval"
     turn = await home.say("what would that do?")
     assert server.refused == []
     assert turn.reply == "Fine."
-    assert [x.text for x in home.events(ModelReplied)[-1].parts if isinstance(x, Thought)] == ["They changed their mind."]
+    assert [x.text for x in home.events(ModelReplied)[-1].parts if isinstance(x, Thought)] == [
+        "They changed their mind."
+    ]
 
 
 async def test_a_call_that_groq_refuses_gets_the_model_an_error_that_it_can_act_on(home, serve):
     [server] = connect(home, serve, "groq/openai/gpt-oss-120b")
-    refusal = {"code": "tool_use_failed", "message": "Failed", "failed_generation": '{"name": "read", "arguments": {"x": 1}}'}
+    refusal = {
+        "code": "tool_use_failed",
+        "message": "Failed",
+        "failed_generation": '{"name": "read", "arguments": {"x": 1}}',
+    }
     server.script(RawResponse(json.dumps({"error": refusal}).encode(), 400), ApiReply(calls=[READ]), "42")
 
     assert (await home.say("go")).reply == "42"
@@ -217,7 +225,10 @@ async def test_a_chat_template_that_drops_calls_gets_them_as_text(home, serve, s
     [server] = connect(home, serve, "llamacpp/m")
     abilities = {"supports_tools": sees_tools, "supports_tool_calls": False}
     server.key = None
-    server.documents = {"/v1/models": LLAMA_CPP, "/props": {"default_generation_settings": {}, "chat_template_caps": abilities}}
+    server.documents = {
+        "/v1/models": LLAMA_CPP,
+        "/props": {"default_generation_settings": {}, "chat_template_caps": abilities},
+    }
     server.script('<tool_call>{"name": "read", "arguments": {"path": "a.txt"}}</tool_call>', "42")
 
     assert (await home.say("go")).reply == "42"
@@ -226,3 +237,21 @@ async def test_a_chat_template_that_drops_calls_gets_them_as_text(home, serve, s
     assert result["content"].startswith("<tool_response>")
     assert "six times seven" in result["content"]
     assert ('"name":"web_fetch"' in system["content"]) is not sees_tools
+
+
+async def test_a_small_model_whose_calls_llama_cpp_cannot_read_gets_a_grammar_with_memory_reminders_and_the_web(
+    home, serve
+):
+    [server] = connect(home, serve, "llamacpp")
+    small = {"data": [LLAMA_CPP["data"][0] | {"meta": {"n_params": 3_000_000_000}}]}
+    about = {"default_generation_settings": {"n_ctx": 8_192}, "chat_template_caps": {"supports_tool_calls": False}}
+    server.key, server.documents = None, {"/v1/models": small, "/props": about}
+    home.put("list.txt", "eggs")
+    server.script('{"tool": "append", "path": "list.txt", "content": "rice"}', '{"tool": "reply", "text": "Added."}')
+
+    assert (await home.say("add rice")).reply == "Added."
+    assert home.text("list.txt") == "eggs\nrice\n"
+    choices = server.requests[0]["response_format"]["json_schema"]["schema"]["oneOf"]
+    offered = {each["properties"]["tool"]["const"] for each in choices}
+    assert {"remember", "memory_search", "remind", "web_search", "web_fetch"} < offered
+    assert '{"tool": "append", "path": "list.txt"' in server.requests[1]["messages"][2]["content"]

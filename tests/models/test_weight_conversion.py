@@ -54,15 +54,22 @@ def test_smollm3_keeps_its_template_and_its_call_tags_visible(tmp_path):
 
     from yabby.models.local import convert
 
-    header = json.dumps({"model.norm.weight": {"dtype": "F32", "shape": [WIDTH], "data_offsets": [0, 4 * WIDTH]}}).encode()
-    (weights := tmp_path / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(4 * WIDTH))
+    header = json.dumps(
+        {"model.norm.weight": {"dtype": "F32", "shape": [WIDTH], "data_offsets": [0, 4 * WIDTH]}}
+    ).encode()
+    (weights := tmp_path / "model.safetensors").write_bytes(
+        len(header).to_bytes(8, "little") + header + bytes(4 * WIDTH)
+    )
     sizes = ("num_hidden_layers", "max_position_embeddings", "hidden_size", "intermediate_size", "num_attention_heads")
     config = dict.fromkeys((*sizes, "num_key_value_heads", "bos_token_id", "eos_token_id"), 1)
     config |= {"model_type": "smollm3", "vocab_size": 3, "rms_norm_eps": 1e-6, "rope_theta": 5e6}
     tokenizer = {
         "pre_tokenizer": {"pretokenizers": [{"type": "Split"}, {"type": "ByteLevel"}]},
         "model": {"vocab": {"a": 0}, "merges": [["a", "a"]]},
-        "added_tokens": [{"id": 1, "content": "<|im_end|>", "special": True}, {"id": 2, "content": "<tool_call>", "special": False}],
+        "added_tokens": [
+            {"id": 1, "content": "<|im_end|>", "special": True},
+            {"id": 2, "content": "<tool_call>", "special": False},
+        ],
     }
     for name, value in {"config": config, "tokenizer": tokenizer, "tokenizer_config": {}}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(value))

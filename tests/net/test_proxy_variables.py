@@ -39,7 +39,11 @@ def test_odd_exceptions_are_understood(monkeypatch, no_proxy, exempt, other):
 
 
 def test_a_library_that_reads_the_variables_itself_can_start(monkeypatch):
-    environment = {"ALL_PROXY": "socks://127.0.0.1:1080/", "https_proxy": "127.0.0.1:8", "no_proxy": "a.org; [::1] <local>"}
+    environment = {
+        "ALL_PROXY": "socks://127.0.0.1:1080/",
+        "https_proxy": "127.0.0.1:8",
+        "no_proxy": "a.org; [::1] <local>",
+    }
     respell(environment)
     assert environment["no_proxy"] == "a.org,[::1],<local>"
     for name, value in environment.items():

@@ -18,10 +18,10 @@ from support.paths import SUPPORT
 from support.polling import eventually, until
 from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call
+from yabby.config.schema import McpTable
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.events import Compacted, ToolFinished, ToolStarted
 from yabby.core.values import Label, ToolSpec
-from yabby.config.schema import McpTable
 from yabby.features.mcp import connections
 from yabby.features.mcp.classes import proposed_classes
 from yabby.features.mcp.listing import McpListing, ToolHints
@@ -384,5 +384,7 @@ async def test_what_a_server_says_of_its_tools_counts_only_after_a_yes(home, mai
 def test_a_tool_whose_name_is_a_pattern_or_that_fetches_is_not_proposed_as_only_reading():
     takes = {"*": {}, "list_[a-z]*": {}, "fetch": {"url": {"type": "string"}}, "read": {"path": {"type": "string"}}}
     tools = tuple(ToolSpec(name=name, description="", parameters={"properties": x}) for name, x in takes.items())
-    listing = McpListing(tools=tools, hints=dict.fromkeys(takes, ToolHints(only_reads=True)), prompts=(), has_resources=False)
+    listing = McpListing(
+        tools=tools, hints=dict.fromkeys(takes, ToolHints(only_reads=True)), prompts=(), has_resources=False
+    )
     assert proposed_classes(listing, McpTable(command="x")) == {"reach_out": ["fetch"], "look": ["read"]}

@@ -50,11 +50,15 @@ async def test_adding_a_server_asks_one_question_after_which_reading_asks_no_mor
     assert "write_file" not in proposal.notices[-1]
     assert (await home.say("/approve")).status == "done"
 
-    assert await home.use("disk__read_text_file", path=str(shared / "a.txt")) == "oats"  # the structured copy is left out
+    assert (
+        await home.use("disk__read_text_file", path=str(shared / "a.txt")) == "oats"
+    )  # the structured copy is left out
     assert "a.txt" in await home.use("disk__list_directory", path=str(shared))
     assert "oats" in await home.use("disk__read_multiple_files", paths=f'["{shared}/a.txt"]')
     assert len(home.events(ApprovalRequested)) == 2
-    assert (await attempt_call(home, "disk__write_file", path=str(shared / "a.txt"), content="")).status == "needs_approval"
+    assert (
+        await attempt_call(home, "disk__write_file", path=str(shared / "a.txt"), content="")
+    ).status == "needs_approval"
 
 
 async def test_resources_are_listed_and_read_and_a_file_is_saved(home, everything):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 import wave
@@ -97,6 +98,14 @@ async def test_a_provider_speaks_with_the_languages_voice_and_listens(home, medi
     assert "Karl" in german
     assert said(home.workspace / "a.wav") == "Hello there."
     assert await home.use("transcribe", path="b.wav") == "欢迎收看 yabby 频道。"
+
+
+@pytest.mark.parametrize(("model", "field"), [("gpt-transcribe", "languages[]"), ("whisper-1", "language")])
+async def test_the_language_of_a_recording_goes_in_the_field_that_its_model_reads(home, media_api, model, field):
+    home.configure(more=media_api.table("openai-chat") + re.sub(r'(transcribe = "\w+/)[^"]*', rf"\g<1>{model}", HOSTED))
+    await home.use("tts", text="Guten Tag.", path="a.wav", voice="Karl")
+    assert await home.use("transcribe", path="a.wav", language="de") == "Guten Tag."
+    assert media_api.requests[-1][field] == "de"
 
 
 async def test_it_listens_and_speaks_again_only_the_piece_that_was_wrong(home, media_api):

@@ -304,7 +304,11 @@ def test_a_skill_that_the_registry_only_lists_is_named_so_that_it_installs(cli_h
     skill_registry.listed_elsewhere = [{"ownerHandle": "anna", "slug": "tides", "install": {"reference": name}}]
     (folder := repository / "skills/tides").mkdir(parents=True)
     (folder / "SKILL.md").write_text("---\nname: tides\ndescription: High water\n---\nLook it up.")
-    for step in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-m", "One"]):
+    for step in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-m", "One"],
+    ):
         subprocess.run(["git", "-C", repository, *step], check=True, capture_output=True)
     (cli_home.folder / ".gitconfig").write_text(f'[url "file://{tmp_path}/github/"]\ninsteadOf = https://github.com/\n')
 

@@ -29,7 +29,9 @@ class ChatGpt(OpenAIResponses):
         class ToTheFake(httpx2.AsyncHTTPTransport):
             async def handle_async_request(self, request):
                 url, body = root + request.url.raw_path.decode(), await request.aread()
-                return await super().handle_async_request(httpx2.Request("POST", url, headers=request.headers, content=body))
+                return await super().handle_async_request(
+                    httpx2.Request("POST", url, headers=request.headers, content=body)
+                )
 
         monkeypatch.setattr("pydantic_ai.providers.openai_chatgpt._AUTHORIZE_URL", f"{root}/authorize")
         monkeypatch.setattr("pydantic_ai.providers.openai_chatgpt._TOKEN_URL", f"{root}/token")

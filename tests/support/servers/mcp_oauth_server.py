@@ -47,13 +47,17 @@ class NotesBehindOAuth(LoopbackServer):
             names = {"authorization": "authorize", "token": "token", "revocation": "revoke"}
             names |= {"registration": "register"} if self.registers else {}
             about = {"response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"]}
-            return as_json({"issuer": self.url, **about, **{f"{x}_endpoint": f"{self.url}/{y}" for x, y in names.items()}})
+            return as_json(
+                {"issuer": self.url, **about, **{f"{x}_endpoint": f"{self.url}/{y}" for x, y in names.items()}}
+            )
         if parts.path == "/register":
             return as_json(json.loads(body) | {"client_id": "registered", "token_endpoint_auth_method": "none"}, 201)
         if parts.path == "/authorize":
             self._codes[code := token_hex(16)] = asked = dict(parse_qsl(parts.query))
             outcome = {"code": code} if self.consents else {"error": "access_denied"}
-            return RawResponse(b"", 302, {"Location": f"{asked['redirect_uri']}?{urlencode(outcome | {'state': asked['state']})}"})
+            return RawResponse(
+                b"", 302, {"Location": f"{asked['redirect_uri']}?{urlencode(outcome | {'state': asked['state']})}"}
+            )
         if parts.path == "/revoke":
             self.revoked.append(dict(parse_qsl(body.decode()))["token"])
             return RawResponse(b"")
@@ -80,7 +84,9 @@ class NotesBehindOAuth(LoopbackServer):
         elif asked["method"] == "tools/list":
             result = {"tools": TOOLS}
         elif asked["method"] != "tools/call":
-            return as_json({"jsonrpc": "2.0", "id": asked["id"], "error": {"code": -32601, "message": "No such method"}})
+            return as_json(
+                {"jsonrpc": "2.0", "id": asked["id"], "error": {"code": -32601, "message": "No such method"}}
+            )
         elif asked["params"]["name"] == "add_note" and "write" not in scope:
             return RawResponse(b"", 403, {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="read write"'})
         else:

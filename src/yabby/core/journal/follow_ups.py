@@ -113,7 +113,9 @@ def jobs_made(state: SessionState) -> int:
     done = [
         x for x in turn.finished_calls.values() if x.tool in JOB_TOOLS and x.action.verb.startswith(_JOB_CREATING_VERBS)
     ]
-    queued = [x.call for x in state.open_calls.values() if x.call.name in JOB_TOOLS or '"cron"' in x.call.arguments[:30]]
+    queued = [
+        x.call for x in state.open_calls.values() if x.call.name in JOB_TOOLS or '"cron"' in x.call.arguments[:30]
+    ]
     return len(fresh & {*(each.call_id for each in done), *(each.id for each in queued)})
 
 

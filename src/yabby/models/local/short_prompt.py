@@ -15,16 +15,21 @@ from yabby.models.local import grammar
 
 TOOLS = ("read", "write", "edit", "exec", "remind", "remember", "memory_search", "web_search", "web_fetch")
 _NEED_MORE_TOOLS = ("built-in skills", "tools of your own", "secrets", "chat apps")
+_CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
 
 
 @cache
-def _instructions(tools: frozenset[str]) -> Section:
-    """Return the prompt, without the lines and the examples of the tools that this agent does not have."""
+def _instructions(tools: frozenset[str], is_in_chinese: bool) -> Section:
+    """Return the prompt, without the lines and the examples of the tools that this agent does not have.
+
+    A small model copies its examples, so it gets the Chinese ones only in a conversation that has Chinese.
+    """
     rules, *examples = (files(__package__) / "prompt.md").read_text("utf-8").strip().split("\n\n")
 
     def is_usable(text: str) -> bool:
-        return set(re.findall(r'"tool": "(\w+)"', text)) <= {*tools, grammar.REPLY}
+        has_the_tools = set(re.findall(r'"tool": "(\w+)"', text)) <= {*tools, grammar.REPLY}
+        return has_the_tools and (is_in_chinese or not _CHINESE.search(text))
 
     text = "\n".join([*filter(is_usable, rules.splitlines()), "", *filter(is_usable, examples)])
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
@@ -35,7 +40,8 @@ def shorten(request: Request, tokens: int) -> Request:
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
     tools += tuple(each.model_copy(update={"name": grammar.APPEND}) for each in tools if each.name == "write")
     filled_in = (each for each in request.files if each.kind != "template" and each.name not in _NEED_MORE_TOOLS)
-    system = (_instructions(frozenset(each.name for each in tools)), *filled_in)
+    is_in_chinese = any(map(_CHINESE.search, request.pieces("message")))
+    system = (_instructions(frozenset(each.name for each in tools), is_in_chinese), *filled_in)
     summary = tuple(filter(is_summary, request.messages[:1]))  # it holds lasting instructions, so it always stays
     short = replace(request, system=system, tools=tools, messages=summary)
     turns: list[list[Message]] = []

@@ -31,7 +31,9 @@ def _converted(value: Any, schema: Any, root: dict[str, Any], depth: int) -> Any
         items = next((each["items"] for each in options if "items" in each), None)
         return [_converted(each, items, root, depth + 1) for each in value]
     if isinstance(value, dict):
-        known: dict[str, Any] = next((each["properties"] for each in options if isinstance(each.get("properties"), dict)), {})
+        known: dict[str, Any] = next(
+            (each["properties"] for each in options if isinstance(each.get("properties"), dict)), {}
+        )
         return {name: _converted(each, known.get(name), root, depth + 1) for name, each in value.items()}
     return value
 
