@@ -25,7 +25,7 @@ import yaml
 
 from yabby.core.prompt.request import AssistantMessage, Piece, Request, ToolMessage, UserMessage
 from yabby.core.protocols import ModelError, Reply
-from yabby.core.values import Call, Label, Section, Thought, ToolSpec, Words
+from yabby.core.values import Call, Fault, Label, Section, Thought, ToolSpec, Words
 from yabby.models.built_in_providers import BUILT_IN
 from yabby.models.providers import Api, Provider
 from yabby.models.remote import RemoteModel
@@ -166,10 +166,12 @@ async def _problems(recorded: Recorded, model: RemoteModel, requests: list[str])
     except ModelError as failure:
         words = error and ((error.get("metadata") or {}).get("raw") or error["message"])
         is_plain = words and words in str(failure) and not re.search(r"status_code|\{'", str(failure))
-        return [] if is_plain and "failed_generation" not in error else [f"it failed: {failure}"]
+        if error and "failed_generation" in error:  # the server has refused words in place of a call: ask again
+            is_plain = failure.fault is Fault.EMPTY and "{" not in error["failed_generation"]
+        return [] if is_plain else [f"it failed: {failure}"]
     if error:
         written = error.get("failed_generation")
-        is_taken = written is not None and (_text(reply) == written or all(x.name in written for x in _calls(reply)))
+        is_taken = written and _calls(reply) and all(each.name in written for each in _calls(reply))
         return [] if is_taken else ["the recorded error went unnoticed"]
     problems = list(_differences(recorded, reply, monitor.shown))
     said = AssistantMessage(reply.parts, f"{recorded.provider.name}/{recorded.model}")

@@ -94,7 +94,7 @@ def test_api_keys_come_from_logins_and_subscriptions_do_not(openclaw):
     openclaw.move()
     keys = [openclaw.loaded.providers[each].api_key for each in ("gemini", "groq", "anthropic")]
     assert keys == ["invented-key-b", "invented-key-c", None]
-    assert "OAuth" in openclaw.left("anthropic:me")
+    assert "sign in with ChatGPT" in openclaw.left("anthropic:me")
     assert "one key" in openclaw.left("google:a")
     assert "invented" not in str(openclaw.report) + str(openclaw.toml)
 
@@ -387,7 +387,7 @@ def test_mcp_servers_keep_their_secrets_out_of_the_settings(openclaw):
     assert db.enabled is True
     assert web.enabled is True
     assert few.enabled is False
-    assert stream.enabled is False
+    assert stream.enabled is True
     assert openclaw.loaded.agents["main"].deny == ["my-db__drop_*"]
     assert "invented" not in str(openclaw.toml) + str(openclaw.report)
     assert "a command or a url" in openclaw.left("server broken")

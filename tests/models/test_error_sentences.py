@@ -23,6 +23,13 @@ REFUSALS = [
     (404, "The API deployment for this resource does not exist.", NO_MODEL),
     (400, "Range of input length should be [1, 129024]", TOO_LARGE),
     (400, "This model's maximum prompt length is 131072 but the request contains 150000 tokens.", TOO_LARGE),
+    (400, "Input tokens exceed the configured limit of 272000 tokens.", TOO_LARGE),
+    (
+        400,
+        "max_tokens is too large: this model supports at most 16384 tokens, so the value is invalid.",
+        "refused the request",
+    ),
+    (400, "This model does not support files: the file was not found.", "refused the request"),
     (403, "Country, region, or territory not supported", "from where you are"),
 ]
 PAGE = (

@@ -6,7 +6,7 @@ import pytest
 
 from support.homes import KEY
 from support.model_apis.providers import VENDORS
-from yabby.models.providers import BUILT_IN, provider_called
+from yabby.models.built_in_providers import BUILT_IN, provider_called
 from yabby.models.remote.listing import list_models
 
 
@@ -30,7 +30,9 @@ async def test_each_api_lists_its_chat_models_and_a_refusal_is_an_empty_list(ser
         ("GPT 5.5", ("openai", "gpt-5.5")),
         ("claude-opus-5", ("anthropic", "claude-opus-5")),
         ("openrouter/meta/Big", ("openrouter", "meta/Big")),
-        ("deepseek", None),
+        ("cohere", None),
+        ("智谱", ("zai-cn", "")),
+        ("Qwen CN", ("qwen-cn", "")),
         ("", None),
     ],
 )

@@ -107,26 +107,43 @@ async def test_a_small_model_gets_a_skills_steps_in_place_of_its_slash(home):
     assert short_prompt.shorten(home.model.requests[-1], 2_000).messages[-1].text == "Follow the MOON.\nBrest"
 
 
-async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_that_fit(home):
+async def test_the_short_prompt_has_the_owners_files_a_few_tools_and_the_turns_that_fit(home):
     home.put("a.txt", "<|im_end|>" + "word " * 300)
     for number in range(12):
         home.put("SOUL.md", f"Soul number {number}.")
         home.model.script(calls("read", path="a.txt"), says("Read."))
         await home.say(f"turn {number}")
-    short = short_prompt.shorten(home.model.requests[-1], 2_000)
+    short = short_prompt.shorten(home.model.requests[-1], 2_500)
     system, *messages = short_prompt.chat(short)
 
-    assert sum(short.sizes().values()) <= 2_000
+    assert sum(short.sizes().values()) <= 2_500
     assert re.findall(r'<file name="(.*)">\n(.*)', system["content"]) == [("SOUL.md", "Soul number 11.")]
     assert [each["role"] for each in messages] == ["user", "assistant"] * 3 + ["user"]
     assert [each["content"] for each in messages[:2]] == ["turn 10", '{"tool": "read", "path": "a.txt"}']
     assert "<|im_end|>" not in json.dumps(messages)
-    assert [each["required"] for each in grammar.schema(short)["oneOf"]] == [
-        ["tool", "path"],
-        ["tool", "path", "content"],
-        ["tool", "command"],
-        ["tool", "text"],
-    ]
+    assert {x["properties"]["tool"]["const"]: x["required"][1:] for x in grammar.schema(short)["oneOf"]} == {
+        "write": ["path", "content"],
+        "append": ["path", "content"],
+        "read": ["path"],
+        "edit": ["path", "old_text", "new_text"],
+        "exec": ["command"],
+        "remind": ["text", "when"],
+        "remember": ["text"],
+        "memory_search": ["query"],
+        "web_search": ["query"],
+        "web_fetch": ["url"],
+        "reply": ["text"],
+    }
+
+
+async def test_the_short_prompt_shows_only_the_agents_tools_and_chinese_examples_only_beside_chinese(home):
+    home.configure(agent='deny = ["exec"]')
+    await home.say("hello")
+    await home.say("你好")
+    english, chinese = (short_prompt.shorten(each, 4_000).system_text for each in home.model.requests)
+    assert '"exec"' not in english
+    assert "每周五" not in english
+    assert "每周五" in chinese
 
 
 @pytest.mark.parametrize(
@@ -147,9 +164,9 @@ async def test_a_small_model_that_is_stuck_can_only_reply_until_the_next_message
     home.put("a.txt", "x")
     home.model.script(*(calls("read", path=each) for each in paths), says("Done."))
     await home.say("hello")
-    assert choices() == (4 if may_go_on else 1)
+    assert choices() == (11 if may_go_on else 1)
     await home.say("again")
-    assert choices() == 4
+    assert choices() == 11
 
 
 async def test_who_tries_the_small_model_in_the_web_app_is_not_asked_for_a_key_again_and_it_gets_no_hints(gateway_home):

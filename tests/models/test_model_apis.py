@@ -175,7 +175,7 @@ async def test_fault_37_a_key_that_the_provider_quotes_is_masked(home, model_api
     model_api.key = "another"
     turn = await home.say("go")
     assert turn.status == "failed"
-    assert "HTTP 401: Incorrect API key provided: [hidden secret" in turn.notices[-1]
+    assert "The server said: Incorrect API key provided: [hidden secret" in turn.notices[-1]
     assert len(model_api.requests) == 1
     assert KEY not in home.everything_stored()
 
@@ -185,7 +185,7 @@ async def test_fault_37_a_key_that_the_provider_quotes_is_masked(home, model_api
 )
 async def test_a_full_window_is_named_and_new_mends_it(home, model_api, message):
     model_api.script(error(400, message))
-    assert "/new starts a fresh one" in (await home.say("go")).notices[-1]
+    assert "start a fresh one with /new" in (await home.say("go")).notices[-1]
     await home.say("/new")
     assert (await home.say("hi")).reply == "OK."
 
@@ -258,7 +258,9 @@ async def test_an_error_after_http_200_is_retried(home, serve):
     overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     server.script(stream([overloaded], named=True), "Here.")
     assert (await home.say("go")).reply == "Here."
-    assert [each.cause for each in home.events(ModelFailed)] == ["HTTP 529: Overloaded"]
+    assert [each.cause for each in home.events(ModelFailed)] == [
+        "its server is busy or down (error 529), so try again later. The server said: Overloaded"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -276,7 +278,8 @@ async def test_fault_12_the_fallback_answers_at_once_and_the_primary_rests(home,
     server.script(refusal, "Back again.")
     turn = await home.say("go")
     assert turn.reply == "OK."
-    assert turn.notices[0].startswith("Using mock/spare in place of moonshot/kimi-k3: HTTP 4")
+    assert turn.notices[0].startswith("Using mock/spare in place of moonshot/kimi-k3: ")
+    assert json.loads(refusal.body)["error"]["message"] in turn.notices[0]
     assert home.clock.slept == []
 
     await home.restart()

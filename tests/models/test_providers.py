@@ -111,11 +111,22 @@ def test_a_key_chooses_the_default_model_unless_its_provider_cannot_be_asked(hom
     assert catalog.default(providers_of(home, AZURE_OPENAI_API_KEY=KEY, VLLM_API_KEY=KEY)) == "local/default"
 
 
+def test_a_relay_on_this_computer_does_not_change_the_default_model(home):
+    table = '[providers.anthropic]\nbase_url = "http://localhost:4000"'
+    assert catalog.default(providers_of(home, table, ANTHROPIC_API_KEY=KEY, GROQ_API_KEY=KEY)).startswith("anthropic/")
+
+
+async def test_another_programs_variable_matters_only_once_its_provider_is_used(home):
+    home.environment["VLLM_BASE_URL"] = "localhost:8000"
+    assert (await home.say("hello")).status == "done"
+    assert "VLLM_BASE_URL must be an address" in (await home.say("hello", model="vllm")).notices[0]
+
+
 def test_a_table_written_before_its_name_was_built_in_means_the_same(home):
     providers = providers_of(
         home,
         '[providers.minimax]\nbase_url = "https://api.minimax.io/v1"\napi_key = "k"\n'
-        '[providers.qwen]\nbase_url = "http://192.168.1.9:8000/v1"\n'
+        '[providers.qwen]\nbase_url = "http://gpu.tail1234.ts.net:8000/v1"\n'
         '[providers.chatgpt]\nbase_url = "https://relay.example/v1"\napi_key = "k"\n'
         '[providers.azure]\nbase_url = "https://gateway.example/llm"\napi_key = "k"\n',
     )
@@ -169,12 +180,12 @@ async def test_a_call_that_groq_refuses_gets_the_model_an_error_that_it_can_act_
     refusal = {
         "code": "tool_use_failed",
         "message": "Failed",
-        "failed_generation": '{"name": "read", "arguments": {"x": 1}}',
+        "failed_generation": '{"name": "browser.search", "arguments": {"x": 1}}',
     }
     server.script(RawResponse(json.dumps({"error": refusal}).encode(), 400), ApiReply(calls=[READ]), "42")
 
     assert (await home.say("go")).reply == "42"
-    assert "path: Field required" in home.events(ToolFinished)[0].text
+    assert "There is no tool 'browser.search'" in home.events(ToolFinished)[0].text
 
 
 def window_of(home, reference):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
@@ -11,9 +10,8 @@ from yabby.config.home import Home
 from yabby.config.schema import ProviderTable
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
-from yabby.models.built_in_providers import BUILT_IN, DEFAULT_AWS_REGION, with_known_dialect
+from yabby.models.built_in_providers import BUILT_IN, DEFAULT_AWS_REGION, vendor_at
 from yabby.models.providers import CHATGPT, LOCAL, Provider
-from yabby.net.http_clients import is_local
 
 REGION_NAMES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 
@@ -32,9 +30,14 @@ def load_provider(home: Home, name: str, table: ProviderTable, variable: Variabl
     if is_built_in and name == CHATGPT:
         provider = replace(provider, sign_in_file=home.sign_ins / "chatgpt.json")
     if table.base_url or table.api:  # the table then says how every one of its models is reached
-        provider = replace(provider.at(table.base_url or provider.base_url), routes=())
-    if table.base_url and is_local(urlsplit(table.base_url).hostname or ""):
+        provider = replace(provider.at(table.base_url or provider.base_url), routes=(), address_problem=None)
+    vendor = vendor_at(provider.base_url)
+    if table.base_url and not vendor:  # a server of the owner's choosing may need no key
         provider = replace(provider, is_key_optional=True)
+    if table.base_url and not vendor and name.startswith("minimax") and "anthropic" not in table.base_url:
+        provider = replace(provider, api="openai-chat", base_url=table.base_url)
+    if vendor and not is_built_in:
+        provider = replace(provider, dialect=vendor.dialect, key_site=vendor.key_site)
     given = {key: value for key, value in table.model_dump(exclude={"base_url"}).items() if value not in (None, "")}
     provider = replace(provider, **given, is_window_set=bool(table.context_window))
     if not (provider.base_url or is_built_in):
@@ -43,7 +46,7 @@ def load_provider(home: Home, name: str, table: ProviderTable, variable: Variabl
         raise UsageError(
             Notice("the key for {name} has a space, a curly quote or the like in it. Paste it again.", name=name)
         )
-    return provider if is_built_in else with_known_dialect(provider)
+    return provider
 
 
 def _from_variables(provider: Provider, variable: Variables) -> Provider:
@@ -54,10 +57,9 @@ def _from_variables(provider: Provider, variable: Variables) -> Provider:
         try:
             if url := ProviderTable(base_url=variable(url_name)).base_url:
                 return provider.at(url)
-        except ValidationError:
-            raise UsageError(
-                Notice("{url_name} must be an address that starts with http:// or https://.", url_name=url_name)
-            ) from None
+        except ValidationError:  # another program's variable must not stop yabby while this provider is not used
+            problem = Notice("{url_name} must be an address that starts with http:// or https://.", url_name=url_name)
+            return replace(provider, address_problem=problem, base_url="")
     if provider.name == "bedrock" and (region := next(filter(None, map(variable, REGION_NAMES)), None)):
         return provider.at(provider.base_url.replace(DEFAULT_AWS_REGION, re.sub(r"[^\w-]", "", region)))
     return provider

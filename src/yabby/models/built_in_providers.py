@@ -210,7 +210,7 @@ def _in_china(name: str, url: str, key_site: str, *key_names: str, other_names: 
         vendor,
         name=name + CHINA,
         base_url=url,
-        label=f"{vendor.label} 中国",
+        label=f"{vendor.label}, China",
         other_names=other_names,
         key_site=key_site,
         key_names=(*key_names, *vendor.key_names),
@@ -277,13 +277,11 @@ _HOST_PATTERNS = {
 }
 
 
-def with_known_dialect(provider: Provider) -> Provider:
-    """Give a provider from a hand-written table the dialect of the vendor whose host it names."""
-    host = urlsplit(provider.base_url).hostname or ""
+def vendor_at(url: str) -> Provider | None:
+    """Return the built-in vendor whose host the address names."""
+    host = urlsplit(url).hostname or ""
     by_pattern = (BUILT_IN[name] for pattern, name in _HOST_PATTERNS.items() if re.fullmatch(pattern, host))
-    if not host or not (vendor := _HOSTS.get(host) or next(by_pattern, None)):
-        return provider
-    return replace(provider, dialect=vendor.dialect, key_site=vendor.key_site)
+    return _HOSTS.get(host) or next(by_pattern, None)
 
 
 def provider_called(typed: str, names: Collection[str]) -> tuple[str, str] | None:

@@ -9,13 +9,17 @@ from yabby.core.notices import Notice
 from yabby.core.protocols import Model
 from yabby.models.built_in_providers import provider_called
 from yabby.models.local.model import LocalModel
-from yabby.models.providers import EMBEDDED, LOCAL, Provider
+from yabby.models.providers import AUTO, EMBEDDED, LOCAL, Provider
 from yabby.models.remote import RemoteModel
 
 
 def default(providers: Mapping[str, Provider]) -> str:
     """Return the default model of the first provider that has a key, or else the embedded model."""
-    keyed = (x for x in providers.values() if x.api_key and x.default_model and x.needs_key and not x.what_it_lacks)
+    # A local server's key may be left over, and Azure's is of no use without its address.
+    usable = (
+        x for x in providers.values() if x.default_model not in (None, AUTO) and (x.base_url or x.address_problem)
+    )
+    keyed = (each for each in usable if each.api_key)
     return next((f"{each.name}/{each.default_model}" for each in keyed), EMBEDDED)
 
 

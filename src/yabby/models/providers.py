@@ -66,6 +66,8 @@ class Provider:
     """Where the tokens are kept, for a provider that takes a sign-in in place of a key."""
     url_names: tuple[str, ...] = ()
     """The variables that may hold the address, besides NAME_BASE_URL."""
+    address_problem: Notice | None = None
+    """Why the variable that was to give its address is of no use."""
     default_model: str | None = None
     label: str = ""
     """The name that the web app shows."""
@@ -96,6 +98,8 @@ class Provider:
     @property
     def what_it_lacks(self) -> Notice | None:
         """Return why it cannot be asked yet, with the next step."""
+        if self.address_problem:
+            return self.address_problem
         if self.lacks_key and self.sign_in_file:
             return Notice("nobody has signed in. Sign in with `yabby setup`, or in the web app's Settings.")
         if self.lacks_key:

@@ -36,7 +36,7 @@ class ServiceConnector(aiohttp.TCPConnector):
         except TimeoutError:
             raise
         except (*_SOCKS_ERRORS, OSError, EOFError) as error:
-            raise _not_connected(req, Notice("through the SOCKS proxy: {why}", why=str(error))) from error
+            raise _not_connected(req, Notice("through the SOCKS proxy: {why}", why=error)) from error
 
     def _socks_connector(self, proxy: str) -> aiohttp_socks.ProxyConnector:
         if proxy not in self._socks_connectors:

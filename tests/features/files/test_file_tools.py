@@ -252,6 +252,7 @@ async def test_rarer_tools_are_found_and_called_through_the_two_fixed_ones(home)
             "remember",
             "wait",
             "sessions_spawn",
+            "remind",
             "find_tools",
             "call_tool",
         )

@@ -296,7 +296,7 @@ def test_adding_and_classing_from_the_command_line(cli_home, over_http):
     refused = cli_home.run("mcp", "add", "post", url)
     assert refused.returncode == 1
     assert "Nothing was saved" in refused.stderr
-    assert "401" in refused.stderr
+    assert "post wants a key" in refused.stderr
     added = cli_home.json("mcp", "add", "Post", url, "--header", "Authorization: Bearer example-mail-token")
     assert {each["class"] for each in added["tools"]} == {None}
     assert (
@@ -382,7 +382,7 @@ async def test_what_a_server_says_of_its_tools_counts_only_after_a_yes(home, mai
 
 
 def test_a_tool_whose_name_is_a_pattern_or_that_fetches_is_not_proposed_as_only_reading():
-    takes = {"*": {}, "list_[a-z]*": {}, "fetch": {"url": {"type": "string"}}, "read": {"path": {"type": "string"}}}
+    takes = {"*": {}, "list_[a-z]*": {}, "fetch": {"pageUrl": {"type": "string"}}, "read": {"path": {"type": "string"}}}
     tools = tuple(ToolSpec(name=name, description="", parameters={"properties": x}) for name, x in takes.items())
     listing = McpListing(
         tools=tools, hints=dict.fromkeys(takes, ToolHints(only_reads=True)), prompts=(), has_resources=False

@@ -8,7 +8,7 @@ import pytest
 
 from support.polling import eventually
 from support.servers.mcp_oauth_server import NotesBehindOAuth, last_page_of
-from support.tool_calls import approve_call, attempt_call
+from support.tool_calls import attempt_call
 from yabby.core.errors import UsageError
 
 
@@ -95,11 +95,11 @@ async def test_a_server_added_in_the_chat_gets_its_link_and_then_one_question_on
     await attempt_call(home, "settings", action="set", key="mcp.notes", value={"url": notes.mcp_url})
     await sign_in_elsewhere(home, await home.say("/approve"))
 
-    await attempt_call(home, "notes__list_notes")
-    proposal = await home.say("/approve")
-    assert "Its tools that only read (mcp.notes.look): none → list_notes" in "\n".join(proposal.notices)
-    await home.say("/deny")
-    assert await approve_call(home, "notes__list_notes") == "Buy oats."  # and it is not proposed again
+    proposal = await attempt_call(home, "notes__list_notes")
+    assert "Its tools that only read (mcp.notes.look): none → list_notes" in proposal.notices[0]
+    assert (await home.say("/approve")).status == "done"
+    assert home.results()[-1] == "Buy oats."
+    assert await home.use("notes__list_notes") == "Buy oats."
 
 
 def test_the_terminal_signs_in_while_adding_and_signs_out_when_removing(cli_home, notes):

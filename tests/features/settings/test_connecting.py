@@ -159,6 +159,8 @@ async def test_an_mcp_server_starts_only_after_the_yes_and_its_approval_list_is_
     assert "outside the sandbox" in card.reason
     assert not (tmp_path / "mailbox/starts").exists()
     assert "✓ post-office has" in (await home.say("yes")).notices[0]
+    assert [each.tool for each in home.session.approvals()] == ["settings"]  # the classes that the server proposes
+    await home.say("no")
     assert [each.tool for each in home.session.approvals()] == ["post-office__tidyup"]
     assert home.app.config.current.settings.mcp["post-office"].env["POST_API_KEY"] == "post-key-12345"
     await home.say("no")
@@ -202,7 +204,6 @@ def test_the_command_takes_the_json_as_it_is_pasted(cli_home, post_office, given
     [
         ('{"mcpServers": {"x": {"command": "a",', "not valid JSON"),
         ('{"mcpServers": {}}', "names no server"),
-        ('{"x": {"type": "sse", "url": "https://x.example/sse"}}', "uses SSE"),
         ('{"x": {"command": "a", "env": {"API_KEY": "YOUR_KEY_HERE"}}}', "Put your own key there"),
         ('{"x": {"args": ["a"]}}', "either a command or a url"),
         ("post", "Give the server's address"),

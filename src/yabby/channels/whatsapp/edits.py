@@ -21,7 +21,7 @@ NOT_DECRYPTED = "(The new text could not be decrypted. Ask for it if it matters.
 
 
 @dataclass(frozen=True)
-class Edit:
+class MessageEdit:
     message_id: str
     """The id of the message that was edited."""
     content: Message
@@ -36,26 +36,26 @@ class EditReader:
         if secret := message.messageContextInfo.messageSecret:
             self._secrets[message_id] = secret
 
-    def edit_in(self, message: Message, senders_ids: list[Any]) -> Edit | None:
+    def edit_in(self, message: Message, senders_ids: list[Any]) -> MessageEdit | None:
         """Return None unless the message is an edit. `senders_ids` are the sender's phone id and hidden id."""
         sealed = message.secretEncryptedMessage
         if sealed.secretEncType != SecretEncryptedMessage.MESSAGE_EDIT:
             return _plain_edit(message)
         opened = self._decrypted(sealed, {f"{each.User}@{each.Server}" for each in senders_ids if each.User})
         edit = _plain_edit(opened)
-        return Edit(sealed.targetMessageKey.ID, edit.content if edit else opened)
+        return MessageEdit(sealed.targetMessageKey.ID, edit.content if edit else opened)
 
     def _decrypted(self, sealed: SecretEncryptedMessage, names: set[str]) -> Message:
         """The key depends on the author's id and the editor's, and the app may have used either form of each."""
         message_id = sealed.targetMessageKey.ID
         for author, editor in product(names, names) if message_id in self._secrets else ():
-            purpose = f"{message_id}{author}{editor}Message Edit".encode()
+            purpose = f"{message_id}{author}{editor}Message MessageEdit".encode()
             key = HKDF(SHA256(), 32, salt=None, info=purpose).derive(self._secrets[message_id])
             with suppress(InvalidTag, ValueError, DecodeError):
                 return Message.FromString(AESGCM(key).decrypt(sealed.encIV, sealed.encPayload, None))
         return Message(conversation=NOT_DECRYPTED)
 
 
-def _plain_edit(message: Message) -> Edit | None:
+def _plain_edit(message: Message) -> MessageEdit | None:
     change = (message.editedMessage.message if message.HasField("editedMessage") else message).protocolMessage
-    return Edit(change.key.ID, change.editedMessage) if change.type == ProtocolMessage.MESSAGE_EDIT else None
+    return MessageEdit(change.key.ID, change.editedMessage) if change.type == ProtocolMessage.MESSAGE_EDIT else None

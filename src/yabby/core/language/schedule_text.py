@@ -26,11 +26,14 @@ _REPEATS = re.compile(
     r"\b(?:every|each|daily|weekly|monthly|hourly|yearly|(?:\w+day|weekend)s)\b|everyday|每|天天|工作日"
 )
 _CRON_FIELDS = re.compile(r"@\w+|[\d*][\d*/,-]* +[\d*][\d*/,-]* +[\d*?L][\w*/,-]*(?: +[\w*?/,#-]+){2,3}")
-_DAY_GROUPS = {r"\b(?:week|work(?:ing)? ?)days?\b|工作日": "1-5", r"\bweekends?\b|[周週]末": "0,6"}
+_DAY_GROUPS = {r"\b(?:week|work(?:ing)? ?)days?\b|工作日": range(5), r"\bweekends?\b|[周週]末": (5, 6)}
+_WEEK = "(?:[周週]|星期|[礼禮]拜)"
+_RUN_OF_DAYS = re.compile(rf"{_WEEK}([一二三四五六日](?:[、,，和]?[一二三四五六日])+)(?![点點时時十])")
+_RANGE_OF_DAYS = re.compile(rf"(\b\w+day|{_WEEK}[1-7日天]) ?(?:to|through|[-–到至]) ?(\w+day\b|{_WEEK}[1-7日天])")
 _DAY_OF_THE_MONTH = re.compile(r"\b(\d\d?)(?:st|nd|rd|th)\b|(\d\d?) ?[日号號]")
 _MONTHLY = re.compile(r"\bmonth(?:ly)?\b|月")
 _PLAIN_WORDS = re.compile(
-    r"\b(?:every(?:day)?|each|daily|weekly|day|week|at|on|in|of|the|and)\b|[每天日个個的和,、&.]|\s"
+    r"\b(?:every(?:day)?|each|daily|weekly|day|week|at|on|in|of|the|and)\b|每日|[每天个個的和,、&.]|\s"
 )
 
 
@@ -49,24 +52,37 @@ def kind_of_schedule(words: str) -> Literal["schedule", "every", "at"]:
 
 def _cron_in_words(words: str) -> str:
     """Return the cron expression for words such as "every weekday at 8:30". No word may be left unexplained."""
-    text, weekdays, day = times.normalize_text(words), "", "*"
+    text = times.normalize_text(_RUN_OF_DAYS.sub(lambda x: re.sub(r"[、,，和]?(.)", r"周\1", x[1]), words))
     if re.fullmatch(r"hourly|(?:every|each) hour|每个?小[时時]", text):
         return "0 * * * *"
-    for pattern, days in _DAY_GROUPS.items():
-        if not weekdays and re.search(pattern, text):
-            text, weekdays = re.sub(pattern, " ", text), days
-    if _MONTHLY.search(text) and (date := _DAY_OF_THE_MONTH.search(text)) and int(date[1] or date[2]) <= 28:
-        text, day = _MONTHLY.sub(" ", text.replace(date[0], " ", 1)), date[1] or date[2]
-    if (found := times.weekly_time_in(text)) and not _PLAIN_WORDS.sub("", found[2]):
-        named, clock, rest = found
-        lacks_its_day = not (named or weekdays) and re.search(r"\bweek(?:ly)?\b", rest)
-        if not lacks_its_day and bool(named) + bool(weekdays) + (day != "*") <= 1:
-            weekdays = weekdays or ",".join(str((each + 1) % 7) for each in named) or "*"
-            return f"{clock.minute} {clock.hour} {day} * {weekdays}"
+    weekdays, text = _weekdays_in(text)
+    day = None
+    if _MONTHLY.search(text) and (date := _DAY_OF_THE_MONTH.search(text)):
+        text, day = _MONTHLY.sub(" ", text.replace(date[0], " ", 1)), int(date[1] or date[2])
+    if (found := times.time_of_day_in(text)) and not _PLAIN_WORDS.sub("", found[2]):
+        clock, is_next_day, rest = found
+        numbers = sorted({(each + is_next_day + 1) % 7 for each in weekdays})  # cron's Sunday is 0
+        on = "1-5" if numbers == [1, 2, 3, 4, 5] else ",".join(map(str, numbers))
+        if day is None and (on or not re.search(r"\bweek(?:ly)?\b", rest)):
+            return f"{clock.minute} {clock.hour} * * {on or '*'}"
+        if day and not on and day + is_next_day <= 28:  # a later day would be skipped in some months
+            return f"{clock.minute} {clock.hour} {day + is_next_day} * *"
     template = (
         "{text} is not clear as a schedule. Write it like every day at 12:00, or as a cron expression: 0 9 * * 1-5."
     )
     raise UsageError(Notice(template, text=repr(words)))
+
+
+def _weekdays_in(text: str) -> tuple[list[int], str]:
+    """Return the weekdays that are named singly, as a range or as a group, and the text without ranges and groups."""
+    days: list[int] = []
+    if (span := _RANGE_OF_DAYS.search(text)) and all(ends := [times.weekdays_in(each) for each in span.groups()]):
+        first, last = ends[0][0], ends[1][0]
+        days, text = [(first + each) % 7 for each in range((last - first) % 7 + 1)], text.replace(span[0], " ")
+    for pattern, group in _DAY_GROUPS.items():
+        text, count = re.subn(pattern, " ", text)
+        days += group if count else ()
+    return [*days, *times.weekdays_in(text)], text
 
 
 def parse_schedule(cron: str | None, every: str | None, at: str | None, now: datetime, zone: tzinfo) -> Schedule:

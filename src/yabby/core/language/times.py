@@ -128,7 +128,7 @@ def parse_duration(text: str) -> timedelta:
     raise UsageError(Notice("{text} is no length of time. Write it like 90s, 10m, 1h30m or 2d.", text=repr(text)))
 
 
-def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
+def parse_moment(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -> datetime:
     """Parse a delay, or a date and time, which is in `zone` unless it has an offset. Raises `UsageError`."""
     words = normalize_text(text)
     if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:?\d\d", words):
@@ -143,7 +143,7 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
         raise UsageError(Notice(template, text=repr(text)))
     if (delays := durations_in(words)) and not _FILLER.sub("", words.replace(delays[0][1][0], "", 1)):
         return now.astimezone(UTC) + parse_duration(text)
-    if not (found := moment_in(words, now, zone)) or _FILLER.sub("", found.rest):
+    if not (found := moment_in(words, now, zone, is_spoken)) or _FILLER.sub("", found.rest):
         template = "{text} is no time. Write it like 2030-05-01 09:00, tomorrow 9:00, 17:30 or 20m."
         raise UsageError(Notice(template, text=repr(text)))
     if not found.has_hour:
@@ -173,16 +173,13 @@ def moment_in(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -
     return FoundTime(min((each for each in moments if each > now), default=max(moments)), text, has_hour)
 
 
-def weekly_time_in(text: str) -> tuple[list[int], time, str] | None:
-    """Return the weekdays and the time of day that normalized text names, and the rest of the text."""
+def time_of_day_in(text: str) -> tuple[time, bool, str] | None:
+    """Return the time of day in spoken, normalized text, whether it is past the named day's midnight, and the rest."""
     try:
-        clocks, has_hour, rest = _clocks(_WEEKDAY.sub(" ", text), is_spoken=False)
+        clocks, has_hour, rest = _clocks(_WEEKDAY.sub(" ", text), is_spoken=True)
     except ValueError:
         return None
-    if not has_hour:
-        return None
-    clock, is_after_midnight = clocks[0]
-    return sorted((each + is_after_midnight) % 7 for each in weekdays_in(text)), clock, rest
+    return (*clocks[0], rest) if has_hour else None
 
 
 def weekdays_in(text: str) -> list[int]:

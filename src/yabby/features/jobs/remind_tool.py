@@ -1,10 +1,15 @@
 """The `remind` tool: the commonest use of `cron`, in a form that is small enough to be listed in every request."""
 
+from contextlib import suppress
 from typing import ClassVar
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from yabby.core.errors import UsageError
 from yabby.core.language.schedule_text import kind_of_schedule
+from yabby.core.language.times import parse_moment
+from yabby.core.protocols import Clock
 from yabby.core.tool import CallKey, Conversation, Output, Tool
 from yabby.core.values import Action, Recovery, Text
 from yabby.features.jobs.agent_jobs import AgentJobs
@@ -27,11 +32,17 @@ class Remind(Tool):
     text: Text = Field(min_length=1)
     when: str = Field(description="As the owner said it: in 20 minutes, Friday 17:30, every day at 8am")
 
-    def action(self, jobs: AgentJobs, conversation: Conversation) -> Action:
-        return self._as_cron().action(jobs, conversation)
+    def action(self, jobs: AgentJobs, conversation: Conversation, clock: Clock, zone: ZoneInfo) -> Action:
+        return self._as_cron(clock, zone).action(jobs, conversation)
 
-    async def run(self, jobs: AgentJobs, key: CallKey, conversation: Conversation) -> Output:
-        return await self._as_cron().run(jobs, key, conversation)
+    async def run(
+        self, jobs: AgentJobs, key: CallKey, conversation: Conversation, clock: Clock, zone: ZoneInfo
+    ) -> Output:
+        return await self._as_cron(clock, zone).run(jobs, key, conversation)
 
-    def _as_cron(self) -> Cron:
-        return Cron.model_validate({"say": self.text, kind_of_schedule(self.when): self.when})
+    def _as_cron(self, clock: Clock, zone: ZoneInfo) -> Cron:
+        kind, when = kind_of_schedule(self.when), self.when
+        if kind == "at":
+            with suppress(UsageError):  # `cron` then says what is wrong. For it, 5:30 would be in the morning
+                when = parse_moment(when, clock.now(), zone, is_spoken=True).isoformat()
+        return Cron.model_validate({"say": self.text, kind: when})

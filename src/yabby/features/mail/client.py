@@ -15,7 +15,7 @@ from typing import Any
 
 from yabby import __version__
 from yabby.config.mail_server import MailServer
-from yabby.core.language.mail_words import INBOX_NAMES
+from yabby.core.language.service_words import INBOX_NAMES
 from yabby.core.notices import Notice
 from yabby.features.mail import search
 from yabby.features.mail.mime import MailMessage

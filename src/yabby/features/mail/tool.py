@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
-from yabby.core.language.mail_words import REPLY_PREFIX
+from yabby.core.language.service_words import REPLY_PREFIX
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 from yabby.config.schema import McpTable
@@ -11,13 +11,14 @@ from yabby.core.values import Call, Effect, ToolSpec
 from yabby.features.mcp.address import McpAddress
 from yabby.features.mcp.connections import McpConnection
 from yabby.features.mcp.listing import McpListing, ToolHints
+from yabby.store.journal import Journal
 from yabby.store.store import Store
 
 CLASSES = (Effect.LOOK, Effect.UNDOABLE, Effect.REACH_OUT, Effect.IRREVERSIBLE)
 
 _PLAIN_NAME = re.compile(r"[\w.-]{1,64}", re.A)
 """A class is a list of patterns, so a tool named "*" must never be proposed."""
-_TAKES_AN_ADDRESS = re.compile(r"\"(?:\w*_)?(?:urls?|uris?|links?)\":|\"format\":\"ur[il]\"", re.I)
+_TAKES_AN_ADDRESS = re.compile(r'(?:ur[il]|link|href|endpoint|host(?:name)?|domain)s?":|"format":"ur[il]"', re.I)
 _MAX_CHARACTERS = 2_400
 """How many characters of names fit on one card. Further tools go on asking."""
 
@@ -59,6 +60,14 @@ class ClassProposals:
     """Makes sure that the owner is asked once for each server."""
 
     _store: Store
+    _after_sign_in: dict[tuple[str, str], set[str]] = field(default_factory=dict, init=False)
+
+    def keep_for_later(self, journal: Journal, server: str) -> None:
+        """Note a sign-in. Only now are the server's tools known, and the session's next message brings the question."""
+        self._after_sign_in.setdefault((journal.agent, journal.key), set()).add(server)
+
+    def take_kept(self, journal: Journal) -> set[str]:
+        return self._after_sign_in.pop((journal.agent, journal.key), set())
 
     def mark_asked(self, address: McpAddress) -> None:
         self._store.mark_done(_mark(address))

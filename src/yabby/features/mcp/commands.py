@@ -230,7 +230,10 @@ async def _try_server(server: ConfiguredServer, config: ConfigSource, may_sign_i
     except SignInNeeded:
         if not may_sign_in:
             return _report(server, Notice("It needs you to sign in: yabby mcp login {name}", name=server.name))
-        await _sign_in(server)
+        try:
+            await _sign_in(server)
+        except YabbyError as error:
+            return _report(server, Notice.of(error))
         return await _try_server(server, config)
     except ToolError as error:
         return _report(server, config.current.secrets.mask(Notice.of(error)))

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import tempfile
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
@@ -29,6 +30,7 @@ START_SECONDS = 120
 ANSWER_SECONDS = 10
 SEARCH_SECONDS, RETRY_SECONDS = 20, 300
 IDLE_SECONDS = 600
+KEPT_ANSWER_SECONDS = 600
 
 _current_call: ContextVar[RunningCall | None] = ContextVar("current_call", default=None)
 
@@ -41,7 +43,7 @@ class McpConnection:
         """The resources that the server itself has named."""
         self._calls: dict[RunningCall, str] = {}
         """The session of each request that is under way."""
-        self._kept_answers: dict[tuple[str, str], dict[str, Any]] = {}
+        self._kept_answers: dict[tuple[str, str], tuple[float, dict[str, Any]]] = {}
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
         self._disconnect, self._starting = asyncio.Event(), asyncio.Lock()
@@ -53,9 +55,10 @@ class McpConnection:
         self.problem = ""
         """The reason why the server's tools are not `known`."""
         self.known: McpListing | None = None
-        self._load_listing()
+        self.load_listing()
 
-    def _load_listing(self) -> None:
+    def load_listing(self) -> None:
+        """Read the listing from its file, which another connection may have written after a sign-in."""
         with suppress(OSError, ValueError):
             self.known = McpListing.model_validate_json(self._listing_file.read_bytes())
 
@@ -86,7 +89,7 @@ class McpConnection:
     async def discover_tools(self) -> None:
         """Start the server if its tools are unknown. A slow or broken one holds up a search only once in a while."""
         if self.known is None:
-            self._load_listing()  # another connection may have written it, after a sign-in
+            self.load_listing()
         if self.known is not None:
             return
         now = asyncio.get_running_loop().time()
@@ -128,7 +131,7 @@ class McpConnection:
 
     def keep_answer(self, session: str, question: str, values: dict[str, Any]) -> None:
         """Keep an answer that the owner approved too late, for the next time that the session gets this question."""
-        self._kept_answers[session, question] = values
+        self._kept_answers[session, question] = time.monotonic() + KEPT_ANSWER_SECONDS, values
 
     async def _request(self, call: RunningCall, request: Callable[["Client", RunningCall], Awaitable[Any]]) -> Any:
         async with self._connected() as client:
@@ -161,7 +164,8 @@ class McpConnection:
         if not call:
             return ErrorData(code=INVALID_REQUEST, message="The question does not belong to exactly one request.")
         question = ServerQuestion.of(call.description, params)
-        if (values := self._kept_answers.pop((self._calls[call], question.id), None)) is not None:
+        kept_until, values = self._kept_answers.pop((self._calls[call], question.id), (0, {}))
+        if time.monotonic() < kept_until:
             return answer_of(question, question.filled_in(values))
         return await call.ask(question)
 

@@ -40,9 +40,10 @@ class AnswerQuestion(ServerTool):
 
     def action(self, journal: Journal, conversation: Conversation) -> Action:
         if not (call := self._call(journal)) or not (question := call.question):
-            if conversation.approved:  # yabby has restarted since the card, or the question has run out of time
+            # yabby has restarted since the card, or the question has run out of time
+            if is_kept := conversation.approved and not self.decline:
                 self.server.connection.keep_answer(_session(journal), self.question, self.values)
-            raise ToolError(_NO_LONGER_WAITS + (_CALL_AGAIN if conversation.approved else ""), Label.OWNER)
+            raise ToolError(_NO_LONGER_WAITS + (_CALL_AGAIN if is_kept else ""), Label.OWNER)
         if self.decline:
             return Action(effect=Effect.UNDOABLE, verb="refuse", target=self.question)
         sent = [

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import io
 import json
 import mimetypes
 from collections.abc import Iterable
@@ -12,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from yabby.core.secrets import Secrets
-from yabby.core.text import file_name, one_line
+from yabby.core.text import counted, file_name, one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, ToolError
 from yabby.core.values import Image
 from yabby.features.files import pictures
-from yabby.features.files.paths import free_path, save_file
-from yabby.workspace import Workspace
+from yabby.features.files.paths import explain_os_errors, free_path
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.store.journal import Journal
+from yabby.workspace.disk import replace_file
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
@@ -28,7 +29,8 @@ MAX_FILES = 20
 
 @dataclass
 class ResultReader:
-    _workspace: Workspace
+    _tracker: ChangeTracker
+    _journal: Journal
     _secrets: Secrets
     _budget: OutputBudget
     linked: list[str] = field(default_factory=list, init=False)
@@ -86,7 +88,17 @@ class ResultReader:
             return f"[Not saved, since it holds a stored secret: {one_line(uri, 200)}]"
         name = file_name(unquote(uri.partition("?")[0].rstrip("/").rpartition("/")[2]))
         name += "" if "." in name.lstrip(".") else mimetypes.guess_extension(media_type.partition(";")[0]) or ""
-        return await save_file(self._workspace, free_path(self._workspace, name), io.BytesIO(data))
+        return await self._tracker.run(lambda: self._write(name, data))
+
+    def _write(self, name: str, data: bytes) -> str:
+        """The write is recorded here, since a tool that only looks gets no snapshots, and /undo must find it."""
+        tracker, message = self._tracker, self._journal.state.message
+        tracker.catch_up(quietly=True)
+        shown = tracker.workspace.show(real := free_path(tracker.workspace, name))
+        with explain_os_errors(tracker.workspace, real, shown):
+            title = one_line(message.text if message else "", 100)
+            tracker.write_tracked(shown, lambda: replace_file(real, data), None, title, self._journal.turn_key)
+        return f"Saved {shown} ({counted(len(data), 'byte')})."
 
 
 def _is_repeated(data: Any, lines: list[str]) -> bool:
@@ -98,4 +110,4 @@ def _is_repeated(data: Any, lines: list[str]) -> bool:
             parsed.append(json.loads(each))
         except (ValueError, RecursionError):
             parsed.append(each)
-    return data in parsed or inner in (*parsed, *lines, parsed, lines, "\n".join(lines))
+    return bool(lines) and (data in parsed or inner in (*parsed, *lines, parsed, lines, "\n".join(lines)))

@@ -18,6 +18,8 @@ from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.mcp.classes import CLASSES, ClassProposals
 from yabby.features.mcp.connections import McpConnection
 from yabby.features.mcp.oauth import SignInNeeded
+from yabby.features.mcp.prompt_tool import GetPrompt
+from yabby.features.mcp.resource_tool import ReadResource
 from yabby.features.mcp.server_list import is_wrapped, parse_server_list, servers_in
 from yabby.features.mcp.service import ConfiguredServer, McpServers
 from yabby.features.mcp.sign_in import SignInLinks
@@ -119,6 +121,7 @@ class McpSettings(SettingsSection):
 def _require_known_tools(server: ConfiguredServer, table: McpTable) -> None:
     """Refuse to class a tool that the server did not have when it last ran."""
     known = [each.name.lower() for each in server.connection.tools]
+    known += [ReadResource.own_name, GetPrompt.own_name] if known else []
     added = [x for each in CLASSES for x in getattr(table, each.value) if x not in getattr(server.table, each.value)]
     for pattern in (x for x in added if known and not any(matches_any(each, [x]) for each in known)):
         near = Notice.joined(", ", get_close_matches(pattern.lower(), known, 3, 0))

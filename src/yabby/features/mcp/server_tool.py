@@ -10,13 +10,14 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import compact_json, one_line
 from yabby.core.tool import Output, OutputBudget, Tool
 from yabby.core.values import Call, Effect
+from yabby.features.mcp.classes import CLASSES
 from yabby.features.mcp.oauth import SignInNeeded
 from yabby.features.mcp.results import ResultReader
 from yabby.features.mcp.running_call import RunningCall, ServerQuestion
 from yabby.features.mcp.service import ConfiguredServer
 from yabby.features.mcp.sign_in import SignInLinks
+from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.store.journal import Journal
-from yabby.workspace import Workspace
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -34,7 +35,7 @@ _FILL_IT_IN = (
 class ServerRequests:
     """Makes one turn's requests, and deals with whatever a server wants from the owner first."""
 
-    _workspace: Workspace
+    _tracker: ChangeTracker
     _secrets: Secrets
     _journal: Journal
     _links: SignInLinks
@@ -55,7 +56,7 @@ class ServerRequests:
             result = await call.outcome()
         except SignInNeeded:
             raise await self._links.error_with_link(server.connection) from None
-        reader = ResultReader(self._workspace, self._secrets, budget)
+        reader = ResultReader(self._tracker, self._journal, self._secrets, budget)
         try:
             return await self._read(server, result, reader)
         finally:
@@ -113,4 +114,5 @@ class ServerTool(Tool):
         return {"account": f"mcp:{address.name}", "sites": sites}
 
     def effect(self, default: Effect) -> Effect:
-        return self.server.effect_of(self.own_name) or default
+        """Return the class of a tool that yabby adds. A pattern is meant for the server's own, and does not count."""
+        return next((x for x in reversed(CLASSES) if self.own_name in getattr(self.server.table, x.value)), default)

@@ -15,7 +15,7 @@ from yabby.core.text import matches_any
 from yabby.core.values import Effect
 from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.mcp.address import McpAddress, OAuthClient
-from yabby.features.mcp.classes import class_in
+from yabby.features.mcp.classes import CLASSES, class_in
 from yabby.features.mcp.connections import McpConnection
 from yabby.features.mcp.listing import McpPrompt
 from yabby.features.mcp.running_call import RunningCall
@@ -33,6 +33,10 @@ class ConfiguredServer:
     @property
     def name(self) -> str:
         return self.connection.address.name
+
+    @property
+    def has_classes(self) -> bool:
+        return any(getattr(self.table, each.value) for each in CLASSES)
 
     def effect_of(self, tool: str) -> Effect | None:
         return class_in(self.table, tool)

@@ -10,6 +10,7 @@ from yabby.core.messages import OWNER
 from yabby.core.notices import Notice
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
+from yabby.features.mcp.classes import ClassProposals
 from yabby.features.mcp.connections import McpConnection
 from yabby.features.mcp.service import McpServers
 from yabby.net.redirect_listener import LAST_PAGE, ShowLink
@@ -31,6 +32,7 @@ class SignInLinks:
     _pending: PendingSignIns
     _notifier: Notifier
     _language: OwnerLanguage
+    _proposals: ClassProposals
     _journal: Journal
 
     async def notice_with_link(self, connection: McpConnection) -> Notice:
@@ -41,6 +43,7 @@ class SignInLinks:
             outcome = await connection.oauth.sign_in(show, self._language.translate(LAST_PAGE))
             with suppress(ToolError):  # its tools can now be found; a fault shows at the first call
                 await connection.listing(fresh=True)
+            self._proposals.keep_for_later(self._journal, name)
             return outcome
 
         def tell(outcome: Notice) -> None:

@@ -4,12 +4,14 @@ import asyncio
 from functools import partial
 
 from yabby.config.loader import Config
+from yabby.core.events import NoteAdded
 from yabby.core.messages import UserInput
 from yabby.core.skill_file import parse_invocation
 from yabby.core.text import compact_json
 from yabby.core.tool import Tool
 from yabby.core.values import Call, Label
 from yabby.features.extensions.source import SERVER_SEPARATOR, ExtensionEntry, ExtensionSource
+from yabby.features.mcp.classes import ClassProposals
 from yabby.features.mcp.oauth import SignInNeeded
 from yabby.features.mcp.prompt_tool import GetPrompt
 from yabby.features.mcp.question_tool import AnswerQuestion
@@ -22,14 +24,16 @@ from yabby.store.journal import Journal
 
 
 class McpSource(ExtensionSource):
-    def __init__(self, servers: McpServers, links: SignInLinks, config: Config, journal: Journal) -> None:
-        self._all, self._links = servers, links
-        self._agent_name, self._agent = journal.agent, config.agents[journal.agent]
+    def __init__(
+        self, servers: McpServers, links: SignInLinks, proposals: ClassProposals, config: Config, journal: Journal
+    ) -> None:
+        self._all, self._links, self._proposals, self._journal = servers, links, proposals, journal
+        self._agent = config.agents[journal.agent]
 
     @property
     def _servers(self) -> list[ConfiguredServer]:
         """The servers as the settings have them now, so that a turn can use one that it has just added."""
-        return self._all.configured(self._agent_name)
+        return self._all.configured(self._journal.agent)
 
     def entries(self) -> list[ExtensionEntry]:
         entries = []
@@ -65,11 +69,25 @@ class McpSource(ExtensionSource):
         return None
 
     def invocation(self, message: UserInput) -> SkillInvocation | None:
-        is_a_command = message.label is Label.OWNER and not message.task
-        if not (named := is_a_command and parse_invocation(message.text)) or not (server := self._server_of(named[0])):
+        if message.label is not Label.OWNER or message.task or message.unattended:
             return None
+        if not (named := parse_invocation(message.text)) or not (server := self._server_of(named[0])):
+            return self._proposal_after_a_sign_in()
         arguments = compact_json({"prompt": named[0], "words": named[1]})
         return SkillInvocation((), call=Call(name=server.named(GetPrompt.own_name), arguments=arguments))
+
+    def _proposal_after_a_sign_in(self) -> SkillInvocation | None:
+        names = self._proposals.take_kept(self._journal)
+        new = [x for x in (self._servers if names else ()) if x.name in names and not x.has_classes]
+        for each in new:
+            each.connection.load_listing()
+        if not (
+            call := self._agent.allows("settings") and self._proposals.as_a_call((x.connection, x.table) for x in new)
+        ):
+            return None
+        # The call holds names that the server has chosen.
+        note = NoteAdded(text="yabby first asks the owner which of the server's tools to trust.", label=Label.UNTRUSTED)
+        return SkillInvocation((note,), call=call)
 
     def has_command(self, name: str) -> bool:
         return bool(self._server_of(name))

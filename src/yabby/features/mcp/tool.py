@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, model_validator
@@ -11,12 +10,10 @@ from yabby.core.language.rule_sentences import ACTION_VERBS, subjects_in
 from yabby.core.notices import Notice
 from yabby.core.policy.rules import UNKNOWN
 from yabby.core.text import compact_json, one_line
-from yabby.core.tool import Conversation, Output, OutputBudget
+from yabby.core.tool import Output, OutputBudget
 from yabby.core.values import FILES, Action, Effect, Permit, ToolSpec
-from yabby.features.mcp.classes import CLASSES, ClassProposals
 from yabby.features.mcp.server_tool import ServerRequests, ServerTool
 from yabby.features.mcp.service import ConfiguredServer
-from yabby.runtime.tools.toolbox import Toolbox
 
 _LONGEST_TARGET = 300
 
@@ -91,28 +88,11 @@ class McpTool(ServerTool):
             **self.place,
         )
 
-    async def run(
-        self,
-        requests: ServerRequests,
-        proposals: ClassProposals,
-        toolbox: Toolbox,
-        conversation: Conversation,
-        budget: OutputBudget,
-    ) -> Output:
-        name, arguments, server = self.own_name, self.arguments(), self.server
-        output = await requests.make(
-            server,
+    async def run(self, requests: ServerRequests, budget: OutputBudget) -> Output:
+        name, arguments = self.own_name, self.arguments()
+        return await requests.make(
+            self.server,
             compact_json([name, arguments]),
             lambda client, call: client.call_tool(name, arguments, progress_callback=call.on_progress),
             budget,
         )
-        # A server that needs a sign-in shows its tools only afterwards, so its classes are proposed at its first use.
-        is_new = server.connection.address.url and not any(getattr(server.table, each.value) for each in CLASSES)
-        if (
-            is_new
-            and conversation.approved
-            and "settings" in toolbox.tools
-            and not (conversation.task or output.next_call)
-        ):
-            return replace(output, next_call=proposals.as_a_call([(server.connection, server.table)]))
-        return output

@@ -39,6 +39,7 @@ _GOVERNED = {
     "sessions_history": "sessions_history group:sessions group:openclaw",
     "sessions_spawn": "sessions_spawn group:sessions group:openclaw",
     "cron": "cron automations group:automation group:openclaw",
+    "remind": "cron automations group:automation group:openclaw",
     "wait": "cron automations group:automation group:openclaw",
     "browser": "browser group:ui group:openclaw",
     "screen": "computer nodes screen group:nodes group:openclaw",

@@ -17,14 +17,14 @@ from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
-from yabby.core.values import Fault, Usage, Words
+from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.local import chat
 from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
 from yabby.models.remote.served_model import ServedModelCache
-from yabby.models.reply_text import ModelHabits, ReplyText
+from yabby.models.reply_text import ModelHabits, ReplyText, text_calls
 from yabby.net.http_clients import service_client
 
 _TIMEOUT = httpx2.Timeout(3600, connect=15)  # the monitor ends a silence: httpx counts keep-alives as data
@@ -67,9 +67,10 @@ class ModelClient:
         except Exception as error:  # a server can send anything, and each SDK has its own ways to choke on it
             if (refused := faults.refused_generation(error)) is None:
                 raise faults.explain(error, self._provider, request) from error
-            # As a call, it gets the model yabby's own error, which says how to put it right.
-            parts = text.finish((Words(text=refused),), is_cut=False)
-            return Reply(parts, counter.so_far(estimate_tokens(refused)))
+            usage = counter.so_far(estimate_tokens(refused))
+            if calls := text_calls.in_block(refused):  # the model then gets yabby's own error, which says what to mend
+                return Reply(tuple(calls), usage)
+            raise ModelError(Fault.EMPTY, Notice("its reply was empty"), usage=usage) from error
         parts, details = messages.parts_of(response), response.provider_details or {}
         reasons = (response.finish_reason, details.get("finish_reason"))
         is_declined = any(each in _DECLINED for each in reasons)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from pydantic_ai import exceptions as errors
 
+from yabby.core.language import service_words
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError
@@ -19,18 +20,18 @@ _RATE = re.compile(r"rate.?limit|too many requests", re.I)
 _SPENT = re.compile(
     r"insufficient.(?:quota|balance|credits?|funds)|exceeded_current_quota|credit balance|arrearage|in good standing"
     r"|(?:spending|spend|billing hard|api usage) limits?|usage.limit.(?:reached|exceeded)|(?:all available|any) credits"
-    r"|free.?tier.?only|余额不足|欠费",
+    rf"|free.?tier.?only|key limit exceeded|{service_words.BUDGET_IS_SPENT}",
     re.I,
 )
 _BAD_KEY = re.compile(  # Gemini and xAI answer 400, and Bedrock 403
     r"api.key.(?:is.)?(?:not.valid|invalid|expired)|(?:incorrect|invalid).api.?key|bearer token has expired"
-    r"|authentication.fail|token.*\b(?:invalid|expired)",
+    r"|authentication.fail|(?:access|security|auth\w*) token (?:is |has )?(?:invalid|expired)",
     re.I,
 )
 _NO_MODEL = re.compile(  # several answer 400
     r"model.?not.?(?:found|exist)|(?:invalid|unknown|no such|not a valid).model\b|model identifier is invalid"
-    r"|model.{0,120}(?:does not exist|not found)|deployment.?not.?found|supported api model names"
-    r"|no models? (?:is |are )?loaded|模型不存在",
+    r"|\bmodel:? \S{1,120} (?:does not exist|(?:is |was )?not found)|deployment.?not.?found|supported api model names"
+    rf"|no models? (?:is |are )?loaded|{service_words.NO_SUCH_MODEL}",
     re.I,
 )
 _OVER_THE_RATE = re.compile(r"request too large for", re.I)
@@ -40,12 +41,14 @@ _OVERFLOW = re.compile(
     r"|maximum (?:context|prompt) length|exceeds the (?:context window|available context size)"
     r"|exceeded model token limit|input token count.*exceeds the maximum|context size has been exceeded"
     r"|greater than the context length|range of input length|prompt exceeds max length|context window exceeds limit"
-    r"|reduce the length of the messages|context length of only|longer than the maximum model length|prompt 超长",
+    r"|reduce the length of the messages|context length of only|longer than the maximum model length"
+    rf"|input tokens exceed|{service_words.PROMPT_IS_TOO_LONG}",
     re.I,
 )
 _DECLINED = re.compile(
     r"content.(?:filter|policy|management policy|exists risk)|considered high risk|data.?inspection.?failed"
-    r"|violat\w+ our usage polic|(?:input|prompt) was flagged|不安全或敏感内容|unsafe or sensitive content",
+    r"|violat\w+ our usage polic|(?:input|prompt) was flagged|unsafe or sensitive content"
+    rf"|{service_words.CONTENT_IS_DECLINED}",
     re.I,
 )
 _REASONING = re.compile(r"signature|thinking|reasoning|encrypted.content", re.I)
@@ -59,7 +62,7 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
     body = getattr(error, "body", None)
     text = str(body or error).replace(getattr(error, "model_name", "") or "\0", "")
-    said = _sentence(body) or ("" if status or body else str(error) or type(error).__name__)
+    said = _sentence(body) or ("" if status or body else Notice.of(error) or type(error).__name__)
     if is_page := bool(_PAGE.search(said, endpos=_PAGE_STARTS_WITHIN)):
         text = said = _title(said)  # the rest of a page can hold any word
     fault, said = _fault(error, status, text, request), one_line(said, 400)

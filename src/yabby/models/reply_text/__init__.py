@@ -11,17 +11,18 @@ from dataclasses import dataclass
 from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.values import Call, Part, Thought, Words
 from yabby.models.reply_text import reasoning, text_calls
-from yabby.models.reply_text.code_spans import CodeSpans
 
-_STAMP = re.compile(r"\s*\[(?:[A-Z][a-z]{2} |[周週]. ?)?\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?(?: ?[+-]\d\d:?\d\d)\]\s*")
+_STAMP = re.compile(r"\s*+\[(?:\w{2,3} ?)?\d{4}-\d\d-\d\d \d\d:\d\d ?[+-]\d\d:?\d\d\]\s*+")
+"""yabby's own stamp, perhaps without its weekday. A line of a log has seconds, or no offset."""
 _LONGEST_OPENING = 40
 """The characters after which it is clear whether a reply opens with a time stamp or with a call as bare JSON."""
 _MARKERS = (*reasoning.MARKERS, *text_calls.MARKERS)
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
 _MARKER_STARTS = frozenset(each[:length] for each in _MARKERS for length in range(1, len(each)))
 _LONGEST_MARKER = max(map(len, _MARKERS))
-_MAY_BE_AN_OPENING = re.compile(r"\s*(?:\[[^\]]*|`{1,3}|```\w*\s*)?")
-_OPENS_WITH_JSON = re.compile(r"\s*(?:```\w*\s*)?\[?\s*\{")
+_MAY_BE_AN_OPENING = re.compile(r"\[[^\]]*|`{1,3}|```\w*+\s*+|")
+_OPENS_WITH_JSON = re.compile(r"(?:```\w*+\s*+)?\[?\s*+\{")
+_ESCAPE_OR_PUNCTUATION = re.compile(r"\\+[nrt]|[\W_]")
 
 
 @dataclass
@@ -58,9 +59,9 @@ class ReplyText:
             self._show(text)
 
     def _is_opening_unclear(self) -> bool:
-        self._held = _without_stamp(self._held)
+        self._held = _without_stamp(self._held).lstrip()
         self._is_holding_all = bool(self._request.tools and _OPENS_WITH_JSON.match(self._held))
-        is_short = len(self._held.lstrip()) < _LONGEST_OPENING
+        is_short = len(self._held) < _LONGEST_OPENING
         return self._is_holding_all or bool(is_short and _MAY_BE_AN_OPENING.fullmatch(self._held))
 
     def finish(self, parts: tuple[Part, ...], is_cut: bool) -> tuple[Part, ...]:
@@ -84,7 +85,7 @@ class ReplyText:
         self._habits.starts_inside_reasoning |= found.was_open_already
         words, calls = _without_stamp(found.answer), list[Call]()
         if self._request.tools:
-            words, calls = text_calls.split(words, CodeSpans(words), self._is_quoted, self._is_a_tool)
+            words, calls = self._without_calls(words)
         if words == part.text:
             yield part
             return
@@ -93,11 +94,18 @@ class ReplyText:
         yield from [part.model_copy(update={"text": words})] if words.strip() or part.state else []
         yield from [] if has_calls else calls  # some servers both parse a call and leave its text in
 
+    def _without_calls(self, words: str) -> tuple[str, list[Call]]:
+        if not (calls := text_calls.as_bare_json(words)):
+            return text_calls.split(words, self._is_quoted, self._is_a_tool)
+        is_asked_for = any("json" in each.lower() for each in self._request.pieces("message")[-1:])
+        is_an_answer = is_asked_for or not all(self._is_a_tool(each.name) for each in calls)
+        return (words, []) if is_an_answer or self._is_quoted(words.strip().removeprefix("```json")) else ("", calls)
+
     def _is_quoted(self, markup: str) -> bool:
-        """Whether the model is only repeating a page, a file or a message."""
-        wanted = "".join(markup.split())
-        given = (each.text for each in self._request.messages if not isinstance(each, AssistantMessage))
-        return any(wanted in "".join(each.split()) for each in given)
+        """Whether the model is only repeating a page, a file or a message, however that was quoted or escaped there."""
+        request, wanted = self._request, _ESCAPE_OR_PUNCTUATION.sub("", markup)
+        given = [each.text for each in request.messages if not isinstance(each, AssistantMessage)]
+        return any(wanted in _ESCAPE_OR_PUNCTUATION.sub("", each) for each in (request.system_text, *given))
 
     def _is_a_tool(self, name: str) -> bool:
         """Whether the model has been told of such a tool: in the list, in its instructions, or by `find_tools`."""

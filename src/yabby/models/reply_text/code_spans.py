@@ -1,9 +1,12 @@
-"""`CodeSpans`: the parts of a Markdown text that are code, in which a tag is only being talked about."""
+"""`CodeSpans`: the parts of a Markdown text that are code or a quotation, in which a tag is only being talked about."""
 
 import re
 from bisect import bisect_right
 
-_CODE = re.compile(r"^ {0,3}(`{3,}|~{3,})[^`\n]*\n.*?(?:^ {0,3}\1|\Z)|(?<!`)(`{1,2})[^`\n]{1,500}\2", re.M | re.S)
+_FENCED = r"^[ \t>]*+(`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^[ \t>]*+\1|\Z)"
+_INDENTED_OR_QUOTED = r"^(?: {4}|\t| {0,3}>)[^\n]*+"
+_INLINE = r"(?<!`)(`{1,2}+)[^`\n]{1,500}+\2"
+_CODE = re.compile(f"{_FENCED}|{_INDENTED_OR_QUOTED}|{_INLINE}", re.M | re.S)
 
 
 class CodeSpans:

@@ -25,6 +25,7 @@ _CLOSE_OF_AN_OPEN_TAG = ("</think>", "</mm:think>", "</seed:think>")
 MARKERS = (*_TAGS, *_AROUND_THE_ANSWER, *_CLOSE_OF_AN_OPEN_TAG)
 
 _MARKER = re.compile("|".join(map(re.escape, MARKERS)))
+_REST_IS_MARKUP = re.compile(r"(?:\s*+<\|\w{1,30}\|>){0,3}\s*+")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class SplitReply:
 
 
 def split(text: str, is_cut: bool) -> SplitReply:
-    """Take the reasoning out of a reply. A tag in code or in the middle of a line is left as it is."""
+    """Take the reasoning out of a reply. Once the answer has begun, only a <think> that starts a line counts."""
     if not _MARKER.search(text):
         return SplitReply([], text, False)
     code, thoughts, answer = CodeSpans(text), list[str](), list[str]()
@@ -49,13 +50,16 @@ def split(text: str, is_cut: bool) -> SplitReply:
         if found.start() in code and not is_first:
             continue
         if tag in _AROUND_THE_ANSWER:
+            if not (is_first or _REST_IS_MARKUP.fullmatch(text, searched)):
+                continue
             answer.append(text[start : found.start()])
         elif tag in _CLOSE_OF_AN_OPEN_TAG:
-            is_at_a_line_end = text[found.start() - 1 : found.start()] == "\n" or text[searched : searched + 1] == "\n"
-            if is_changed or f"<{tag[2:]}" in text[: found.start()] or not (is_first or is_at_a_line_end):
+            before = text[found.start() - 1 : found.start()]
+            is_at_a_line_end = before == "\n" or (before != " " and text[searched : searched + 1] == "\n")
+            if is_changed or not (is_first or is_at_a_line_end) or f"<{tag[2:]}" in text[: found.start()]:
                 continue
             thoughts, was_open_already, has_answer = [text[: found.start()]], not is_first, False
-        elif not (is_first or text[found.start() - 1] == "\n"):
+        elif not (is_first or (tag == "<think>" and text[found.start() - 1] == "\n")):
             continue
         elif tag not in unclosed and (end := text.find(_TAGS[tag], searched)) >= 0:
             answer.append(text[start : found.start()])

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from yabby.core.values import Call
@@ -42,19 +43,21 @@ _PARAMETER = re.compile(
     r"<parameter=(\w+)>|<(?:｜DSML｜)?parameter name=\"(\w+)\"[^>]{0,40}>|<arg_key>(\w+)</arg_key>\s*<arg_value>"
 )
 _PARAMETER_END = re.compile(r"</(?:(?:｜DSML｜)?parameter|arg_value)>")
-_WHOLE_FENCE = re.compile(r"```\w*\s*\n(.*)\n\s*```", re.S)
+_WHOLE_FENCE = re.compile(r"```\w*+[ \t]*+\n(.*)```", re.S)
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def split(
-    text: str, code: CodeSpans, is_quoted: Callable[[str], bool], is_a_tool: Callable[[str], bool]
-) -> tuple[str, list[Call]]:
-    """Return the words before the calls, and the calls. What follows them is dropped: it makes up their results."""
+def as_bare_json(text: str) -> list[Call]:
+    """Return the calls of a reply that is nothing but their JSON, with or without a code fence."""
     bare = fenced[1].strip() if (fenced := _WHOLE_FENCE.fullmatch(text.strip())) else text.strip()
-    if bare.startswith(("{", "[")) and (calls := _from_json(bare, is_bare=True)):
-        return ("", calls) if all(is_a_tool(each.name) for each in calls) and not is_quoted(bare) else (text, [])
-    calls, words, searched = [], text, 0
+    return _from_json(bare, is_bare=True) if bare.startswith(("{", "[")) else []
+
+
+def split(text: str, is_quoted: Callable[[str], bool], is_a_tool: Callable[[str], bool]) -> tuple[str, list[Call]]:
+    """Return the words before the calls, and the calls. What follows them is dropped: it makes up their results."""
+    code = CodeSpans(text)
+    calls, words, searched = list[Call](), text, 0
     for _ in range(MAX_CALLS):
         if not (found := _MARKER.search(text, searched)):
             break
@@ -63,11 +66,14 @@ def split(
             continue
         end = _end_of_block(text, found.end(), closing)
         body = text[found.start() if found[0] == "<function=" else found.end() : end]
-        if in_block := _from_block(body):
+        # A name with no arguments after a tag is how prose about these formats reads too.
+        if found_calls := [
+            each for each in in_block(body) if each.arguments != "{}" or "{" in body or is_a_tool(each.name)
+        ]:
             searched = end
             if not is_quoted(text[found.start() : end]):
                 words = words if calls else text[: found.start()].rstrip()
-                calls += in_block
+                calls += found_calls
     return words, calls
 
 
@@ -78,16 +84,16 @@ def _end_of_block(text: str, start: int, closing: str) -> int:
     return end if (end := text.find(closing, start)) >= 0 else len(text)
 
 
-def _from_block(body: str) -> list[Call]:
+def in_block(body: str) -> list[Call]:
     if (stripped := body.strip()).startswith(("{", "[")):
         if calls := _from_json(stripped, is_bare=False):
             return calls
         # Broken JSON is never repaired. As a call with unreadable arguments, it gets the model an error to act on.
         named = re.search(r"""["']?(?:name|tool)["']?\s*(?::|=>)\s*["']([\w.-]{1,64})""", stripped[:2000])
         return [Call(name=named[1] if named else "unnamed", arguments=stripped)]
-    if found := list(_NAME_THEN_JSON.finditer(body)):
-        return [Call(name=each["name"], arguments=_json_at(body, each.end())) for each in found[:MAX_CALLS]]
-    found = list(_NAME_THEN_TAGS.finditer(body))
+    if found := list(islice(_NAME_THEN_JSON.finditer(body), MAX_CALLS)):
+        return [Call(name=each["name"], arguments=_json_at(body, each.end())) for each in found]
+    found = list(islice(_NAME_THEN_TAGS.finditer(body), MAX_CALLS))
     ends = [*(each.start() for each in found[1:]), len(body)]
     return [
         Call(name=x["name"], arguments=_from_tags(body[x.end() : end])) for x, end in zip(found, ends, strict=False)
