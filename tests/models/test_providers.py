@@ -266,3 +266,5 @@ async def test_a_small_model_whose_calls_llama_cpp_cannot_read_gets_a_grammar_wi
     offered = {each["properties"]["tool"]["const"] for each in choices}
     assert {"remember", "memory_search", "remind", "web_search", "web_fetch"} < offered
     assert '{"tool": "append", "path": "list.txt"' in server.requests[1]["messages"][2]["content"]
+    assert server.requests[1]["messages"][:2] == server.requests[0]["messages"]
+    assert server.requests[1]["response_format"] == server.requests[0]["response_format"]

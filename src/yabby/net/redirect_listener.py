@@ -26,6 +26,10 @@ class RedirectListener:
         self._page = page
         self._address: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
+    @property
+    def has_address(self) -> bool:
+        return self._address.done()
+
     def take(self, address: str) -> bool:
         """Take the address that the browser was sent to, and return whether it is this sign-in's.
 

@@ -51,9 +51,10 @@ class PendingSignIns:
         self._by_name[name] = shown.result()
         return shown.result().link
 
-    def outcome(self, name: str) -> Notice | None:
-        """Return how the last sign-in of that name has ended, if it has."""
-        return pending.task.result() if (pending := self._by_name.get(name)) and pending.task.done() else None
+    async def outcome(self, name: str) -> Notice | None:
+        """Return how the last sign-in of that name has ended, or None while the browser has not come back."""
+        pending = self._by_name.get(name)
+        return await asyncio.shield(pending.task) if pending and pending.listener.has_address else None
 
     async def finish(self, address: str) -> Notice:
         """End a sign-in with the address that the owner has pasted, and return its outcome. Raises `UsageError`."""

@@ -101,6 +101,10 @@ async def test_a_server_added_in_the_chat_gets_its_link_and_then_one_question_on
     assert home.results()[-1] == "Buy oats."
     assert await home.use("notes__list_notes") == "Buy oats."
 
+    await attempt_call(home, "settings", action="remove", key="mcp", value="notes")
+    await home.say("/approve")
+    assert notes.revoked
+
 
 def test_the_terminal_signs_in_while_adding_and_signs_out_when_removing(cli_home, notes):
     adding = cli_home.start("mcp", "add", "notes", notes.mcp_url, "--yes")

@@ -90,6 +90,8 @@ class McpSettings(SettingsSection):
                 raise YabbyError(Notice.of(error)) from None
             finally:
                 await connection.close()
+        for name in draft.before.settings.mcp.keys() - draft.after.settings.mcp.keys():
+            await self._servers.on_trial(name, draft.before).oauth.sign_out()
         return lines
 
     def next_call(self, draft: SettingsDraft) -> Call | None:

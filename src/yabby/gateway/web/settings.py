@@ -107,7 +107,9 @@ async def _key(view: View, follower: SettingsFollower, sign_ins: PendingSignIns)
         start = partial(sign_in, provider, last_page=view.translate(LAST_PAGE))
         return {"link": await sign_ins.start(provider.name, start, log.info)}
     if provider.sign_in_file:
-        outcome = await sign_ins.finish(given.last_page) if given.last_page.strip() else sign_ins.outcome(provider.name)
+        outcome = await (
+            sign_ins.finish(pasted) if (pasted := given.last_page.strip()) else sign_ins.outcome(provider.name)
+        )
         if provider.lacks_key:
             raise UsageError(outcome or Notice("Sign in first."))
     check_key(key := given.key.strip().strip("\ufeff\"'“”"))

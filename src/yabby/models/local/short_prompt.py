@@ -59,7 +59,7 @@ def shorten(request: Request, tokens: int) -> Request:
 
 def _required_only(tool: ToolSpec) -> ToolSpec:
     properties = {name: {"type": "string"} for name in tool.parameters["required"]}
-    return ToolSpec(name=tool.name, description="", parameters={"properties": properties})
+    return ToolSpec(name=tool.name, description="", parameters={"properties": properties, "required": [*properties]})
 
 
 def _plain(message: Message) -> Message | None:

@@ -28,7 +28,7 @@ class RemoteModel:
         self._starting = asyncio.Lock()
 
     def fit(self, request: Request) -> Request:
-        return request
+        return self._client.fit(request) if self._client else request
 
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         if lack := self._provider.what_it_lacks:

@@ -46,10 +46,19 @@ class ModelClient:
         self._window = ollama.OllamaWindow(provider, served_as, self._http) if ollama.serves(provider) else None
         self._served = ServedModelCache(provider, served_as, self._prices.on_own_server)
         self._habits = ModelHabits()
+        self._small_reply_tokens = provider.max_output_tokens or chat.OUTPUT_TOKENS
 
     @property
     def context_window(self) -> int:
         return (self._window or self._served).tokens
+
+    def fit(self, request: Request) -> Request:
+        """Shorten the request if the model is known to be small. Doing that twice changes nothing more."""
+        return (
+            chat.fit(request, self.context_window, self._small_reply_tokens)
+            if self._served.needs_a_grammar
+            else request
+        )
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -89,9 +98,9 @@ class ModelClient:
         return Reply(text.finish(parts, is_cut), usage, cut=is_cut)
 
     async def _complete_under_a_grammar(self, request: Request, monitor: StreamMonitor) -> Reply:
-        provider, limit = self._provider, self._provider.max_output_tokens or chat.OUTPUT_TOKENS
+        provider, limit = self._provider, self._small_reply_tokens
         url = f"{provider.base_url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
-        short = chat.fit(request, self.context_window, limit)
+        short = self.fit(request)
         try:
             return await chat.complete(
                 self._http, url, provider.api_key, short, monitor, model=self.served_as, max_tokens=limit
