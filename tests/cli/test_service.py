@@ -46,7 +46,7 @@ def test_the_systemd_service_starts_a_gateway_from_its_own_file(gateway_process)
     assert started.returncode == 0
     assert KEY not in unit.read_text()
     for advice in (
-        "does not see your shell's MOCK_KEY",
+        "does not see your shell's LLAMACPP_BASE_URL, LMSTUDIO_BASE_URL, MOCK_KEY",
         "enable-linger",
         "wsl.exe -d Debian",
         "is running on http://127.0.0.1",

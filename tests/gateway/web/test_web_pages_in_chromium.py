@@ -236,7 +236,7 @@ async def test_with_no_key_the_first_page_takes_one_and_tries_it(gateway_home, o
     (gateway_home.root / "config.toml").write_text(f'{gateway_table()}[memory]\nembeddings = "off"\n')
     page = await owner_browser.open()
     await page.get_by_label("Provider").select_option("other")
-    await page.get_by_label("Address").fill(provider.url)
+    await page.get_by_role("textbox", name="Address").fill(provider.url)
     await page.get_by_label("Model").fill("small")
     await page.get_by_label("API key").fill("example-wrong-key-0123456789")
     await page.keyboard.press("Enter")

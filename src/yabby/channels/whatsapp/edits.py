@@ -49,7 +49,7 @@ class EditReader:
         """The key depends on the author's id and the editor's, and the app may have used either form of each."""
         message_id = sealed.targetMessageKey.ID
         for author, editor in product(names, names) if message_id in self._secrets else ():
-            purpose = f"{message_id}{author}{editor}Message MessageEdit".encode()
+            purpose = f"{message_id}{author}{editor}Message Edit".encode()
             key = HKDF(SHA256(), 32, salt=None, info=purpose).derive(self._secrets[message_id])
             with suppress(InvalidTag, ValueError, DecodeError):
                 return Message.FromString(AESGCM(key).decrypt(sealed.encIV, sealed.encPayload, None))

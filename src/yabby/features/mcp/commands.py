@@ -131,7 +131,7 @@ async def sign_in(servers: McpServers, config: ConfigSource, name: ServerName, a
 
 
 async def _sign_in(server: ConfiguredServer) -> None:
-    with terminal_sign_in() as show:
+    with terminal_sign_in(warn) as show:  # with --json, stdout is for the result alone
         warn(await server.connection.oauth.sign_in(show, translated(LAST_PAGE)))
 
 

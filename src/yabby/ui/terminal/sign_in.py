@@ -3,18 +3,18 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from yabby.core.notices import Notice
 from yabby.net.redirect_listener import RedirectListener, ShowLink
-from yabby.ui.terminal.output import warn
+from yabby.ui.terminal.output import out, warn
 
 _STDIN = 0
 
 
 @contextmanager
-def terminal_sign_in() -> Iterator[ShowLink]:
+def terminal_sign_in(say: Callable[[Notice], None] = out) -> Iterator[ShowLink]:
     """Standard input is read only inside this block, so that a later question gets its answer."""
     loop = asyncio.get_running_loop()
 
@@ -32,8 +32,8 @@ def terminal_sign_in() -> Iterator[ShowLink]:
             "Open this address, and sign in:\n{url}\n"
             "If the browser is on another computer, its last page fails to load. Paste that page's address here."
         )
-        warn(Notice(template, url=url))
-        sys.stderr.flush()
+        say(Notice(template, url=url))
+        sys.stdout.flush()
         with suppress(OSError):  # a file cannot be waited on, and nobody types into one
             loop.add_reader(_STDIN, read, listener)
 
