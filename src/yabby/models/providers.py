@@ -29,7 +29,7 @@ class ChatDialect:
     profile: str = ""
     """A function in `pydantic_ai` that describes a model, for a vendor whose class there needs another SDK."""
     overrides: Mapping[str, object] = field(default_factory=dict, hash=False)
-    """Keys of pydantic-ai's `OpenAIModelProfile`, which come before all of the above."""
+    """Keys of pydantic-ai's `OpenAIModelProfile`, which replace the values that the fields above lead to."""
     takes_stream_options: bool = True
     takes_user_after_tool: bool = True
     """Whether a user's message may directly follow a tool's result."""

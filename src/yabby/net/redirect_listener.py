@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from urllib.parse import parse_qsl
 
+from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 
 SIGN_IN_MINUTES = 10
@@ -44,6 +45,14 @@ class RedirectListener:
         """Raises `TimeoutError` if nobody signs in."""
         async with asyncio.timeout(SIGN_IN_MINUTES * 60):
             return await self._address
+
+    async def fields(self) -> dict[str, str]:
+        """Return the query of the address that the browser was sent to. Raises `YabbyError` if nobody signs in."""
+        try:
+            return fields_of(await self.address())
+        except TimeoutError:
+            problem = Notice("Nothing was saved: nobody signed in within {n} minutes.", n=SIGN_IN_MINUTES)
+            raise YabbyError(problem) from None
 
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(OSError, EOFError, IndexError, asyncio.LimitOverrunError):

@@ -60,7 +60,7 @@ class ModelRegistry:
         return model
 
     async def warm_up(self) -> None:
-        """Load the libraries of the agents' hosted models now, which takes seconds. No request is made."""
+        """Load the libraries of the agents' hosted models now, which takes seconds. No prompt is sent."""
         for model in map(self.open, {self.model_of(agent) for agent in self._config.current.agents}):
             if isinstance(model, RemoteModel):
                 with suppress(ModelError):  # the model's first turn reports it

@@ -9,6 +9,7 @@ from typing import Any
 
 from yabby.channels import items
 from yabby.channels.common import PARSE_ERRORS, Json
+from yabby.core.text import quote
 
 _MARKS = {"code": "`", "strikethrough": "~~"}
 """The styles that change what a text means. Others are dropped, as they are from a plain message."""
@@ -55,7 +56,7 @@ def _block(block: Json) -> str:
             return " | ".join(map(_inline, block["buttons"]))
     parts = [_inline(block.get("summary")), _inline(block.get("text")), text_of(block.get("blocks"))]
     text = "\n".join(filter(None, parts))
-    return "\n".join(f"> {line}" for line in text.splitlines()) if block.get("type") in _QUOTES else text
+    return quote(text) if block.get("type") in _QUOTES else text
 
 
 def _credit(block: Json) -> str:

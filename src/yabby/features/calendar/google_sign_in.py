@@ -18,7 +18,7 @@ from yabby.core.notices import Notice
 from yabby.features.calendar.commands import print_added
 from yabby.features.calendar.servers.google import GoogleLogin
 from yabby.features.calendar.setup import CalendarSetup
-from yabby.net.redirect_listener import LAST_PAGE, SIGN_IN_MINUTES, fields_of, listening
+from yabby.net.redirect_listener import LAST_PAGE, listening
 from yabby.ui.terminal.output import translated, warn
 from yabby.ui.terminal.sign_in import terminal_sign_in
 
@@ -65,14 +65,9 @@ async def _consent(login: GoogleLogin, verifier: str) -> tuple[str, str]:
             "prompt": "consent",
         }
         warn(Notice("Use the account whose calendar it is."))
-        try:
-            with terminal_sign_in() as show:
-                show(f"{login.consent_url}?{urlencode(query)}", listener)
-                fields = fields_of(await listener.address())
-        except TimeoutError:
-            raise YabbyError(
-                Notice("Nothing was saved: nobody signed in within {n} minutes.", n=SIGN_IN_MINUTES)
-            ) from None
+        with terminal_sign_in() as show:
+            show(f"{login.consent_url}?{urlencode(query)}", listener)
+            fields = await listener.fields()
     if "code" not in fields:
         raise YabbyError(Notice("Nothing was saved: access to the calendar was not allowed."))
     return fields["code"], listener.origin

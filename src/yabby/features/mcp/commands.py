@@ -208,7 +208,7 @@ async def remove_server(servers: McpServers, config: ConfigSource, name: ServerN
     """Take a server out of the settings, and sign out of it."""
     if (name := name.lower()) not in config.current.settings.mcp:
         raise UsageError(Notice(_NO_SUCH_SERVER, name=repr(name)))
-    await servers.on_trial(name, config.current).oauth.sign_out()
+    await servers.temporary_connection(name, config.current).oauth.sign_out()
     remove_table(config.home.config, "mcp", name)
     print_result(
         as_json,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 START_SECONDS = 120
 """The time that a server has to start. The first start through npx or uvx downloads it."""
-ANSWER_SECONDS = 10
+ALIVE_CHECK_SECONDS = 10
 SEARCH_SECONDS, RETRY_SECONDS = 20, 300
 IDLE_SECONDS = 600
 KEPT_ANSWER_SECONDS = 600
@@ -201,7 +201,7 @@ class McpConnection:
     async def _is_alive(self, client: "Client") -> bool:
         """Whether the server is alive. A call to a dead server would look like one that had killed it."""
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(ALIVE_CHECK_SECONDS):
                 await self._list(client)
         except TimeoutError:
             return self._users > 1  # it may be busy with another call

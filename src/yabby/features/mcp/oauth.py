@@ -36,7 +36,7 @@ def _steps() -> "OAuthSteps":
 
     class Steps(OAuthSteps):
         async def discover(self, context: StepContext, /) -> Discovery:
-            """Take a server of 2025, which is its own authorization server but may give that another name."""
+            """Also accept a mismatched issuer if all is on one origin, as with servers on the MCP protocol of 2025."""
             try:
                 return await super().discover(context)
             except OAuthError as error:

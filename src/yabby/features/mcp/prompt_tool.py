@@ -7,10 +7,10 @@ from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.text import compact_json, one_line
 from yabby.core.tool import Conversation, Output, OutputBudget, ToolError
-from yabby.core.values import Action, Effect, Permit, Recovery
+from yabby.core.values import Action, Effect, Recovery
 from yabby.features.mcp.listing import McpPrompt
 from yabby.features.mcp.server_tool import ServerRequests, ServerTool
-from yabby.features.mcp.tool import subjects_of
+from yabby.features.mcp.tool import reading_action
 
 
 class GetPrompt(ServerTool):
@@ -25,14 +25,8 @@ class GetPrompt(ServerTool):
     def action(self, conversation: Conversation) -> Action:
         self._arguments()
         are_the_owners_words = self.words in conversation.message
-        return Action(
-            effect=self.effect(Effect.LOOK if are_the_owners_words else Effect.REACH_OUT),
-            verb="read",
-            target=Notice.in_context("tool", "with {call}", call=f"{self.name} {self.prompt} {self.words}".strip()),
-            subjects=subjects_of(self.server, ""),
-            permits=(Permit(verb="call", target=self.name),),
-            **self.place,
-        )
+        default = Effect.LOOK if are_the_owners_words else Effect.REACH_OUT
+        return reading_action(self, f"{self.prompt} {self.words}", default)
 
     async def run(self, requests: ServerRequests, budget: OutputBudget) -> Output:
         name, arguments = self._arguments()

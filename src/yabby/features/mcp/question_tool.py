@@ -10,7 +10,7 @@ from yabby.core.text import compact_json, one_line
 from yabby.core.tool import Conversation, Output, OutputBudget, ToolError
 from yabby.core.values import Action, Effect, Label
 from yabby.features.mcp.running_call import RunningCall, ServerQuestion
-from yabby.features.mcp.server_tool import ANSWER_TOOL, ServerRequests, ServerTool
+from yabby.features.mcp.server_tool import ANSWER_TOOL, ServerRequests, ServerTool, session_of
 from yabby.features.mcp.service import McpServers
 from yabby.runtime.tools.argument_types import with_schema_types
 from yabby.sessions.hooks import SessionHooks
@@ -42,7 +42,7 @@ class AnswerQuestion(ServerTool):
         if not (call := self._call(journal)) or not (question := call.question):
             # yabby has restarted since the card, or the question has run out of time
             if is_kept := conversation.approved and not self.decline:
-                self.server.connection.keep_answer(_session(journal), self.question, self.values)
+                self.server.connection.keep_answer(session_of(journal), self.question, self.values)
             raise ToolError(_NO_LONGER_WAITS + (_CALL_AGAIN if is_kept else ""), Label.OWNER)
         if self.decline:
             return Action(effect=Effect.UNDOABLE, verb="refuse", target=self.question)
@@ -62,7 +62,7 @@ class AnswerQuestion(ServerTool):
             target=self.question,
             details=Notice.lines(lines),
             caution=Notice("an MCP server has put this question to you"),
-            **self.place,
+            **self.account_and_sites,
         )
 
     async def run(self, requests: ServerRequests, journal: Journal, budget: OutputBudget) -> Output:
@@ -72,7 +72,7 @@ class AnswerQuestion(ServerTool):
         return await requests.follow(self.server, call, budget)
 
     def _call(self, journal: Journal) -> RunningCall | None:
-        calls = self.server.connection.calls_of(_session(journal))
+        calls = self.server.connection.calls_of(session_of(journal))
         return next((each for each in calls if each.question and each.question.id == self.question), None)
 
     def _values(self, question: ServerQuestion) -> dict[str, Any]:
@@ -92,10 +92,6 @@ def _fits(value: Any, schema: dict[str, Any] | None) -> bool:
     return is_a_choice and (not isinstance(value, list) or all(isinstance(each, str) for each in value))
 
 
-def _session(journal: Journal) -> str:
-    return f"{journal.agent} {journal.key}"
-
-
 @dataclass
 class OpenQuestions(SessionHooks):
     """Tells a server that the owner has said no to its question, or has stopped the work."""
@@ -105,10 +101,10 @@ class OpenQuestions(SessionHooks):
 
     def event(self, event: Event) -> None:
         if isinstance(event, CallRefused) and event.tool.endswith(ANSWER_TOOL):
-            for call in self._servers.calls_of(_session(self._journal)):
+            for call in self._servers.calls_of(session_of(self._journal)):
                 if call.question and call.question.id == event.action.target:
                     call.answer(None)
 
     def interrupt(self, ends_processes: bool) -> None:
-        for call in self._servers.calls_of(_session(self._journal)) if ends_processes else ():
+        for call in self._servers.calls_of(session_of(self._journal)) if ends_processes else ():
             call.task.cancel()

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import Output, OutputBudget
-from yabby.core.values import Action, Effect, Permit, Recovery
+from yabby.core.values import Action, Effect, Recovery
 from yabby.features.mcp.listing import all_pages
 from yabby.features.mcp.running_call import RunningCall
 from yabby.features.mcp.server_tool import ServerRequests, ServerTool
-from yabby.features.mcp.tool import subjects_of
+from yabby.features.mcp.tool import reading_action
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -30,14 +29,7 @@ class ReadResource(ServerTool):
     def action(self) -> Action:
         # An address that the model has made up can carry data to wherever the server fetches it from.
         is_offered = not self.uri or self.uri in self.server.connection.offered_resources
-        return Action(
-            effect=self.effect(Effect.LOOK if is_offered else Effect.REACH_OUT),
-            verb="read",
-            target=Notice.in_context("tool", "with {call}", call=f"{self.name} {self.uri}".strip()),
-            subjects=subjects_of(self.server, ""),
-            permits=(Permit(verb="call", target=self.name),),
-            **self.place,
-        )
+        return reading_action(self, self.uri, Effect.LOOK if is_offered else Effect.REACH_OUT)
 
     async def run(self, requests: ServerRequests, budget: OutputBudget) -> Output:
         if not self.uri:

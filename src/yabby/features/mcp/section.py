@@ -80,7 +80,7 @@ class McpSettings(SettingsSection):
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines = []
         for name in self._to_try(draft):
-            self._tried[name] = connection = self._servers.on_trial(name, draft.after)
+            self._tried[name] = connection = self._servers.temporary_connection(name, draft.after)
             try:
                 count = len((await connection.listing(fresh=True)).tools)
                 lines.append(Notice.plural("✓ {name} has {n} tool.", "✓ {name} has {n} tools.", count, name=name))
@@ -91,7 +91,7 @@ class McpSettings(SettingsSection):
             finally:
                 await connection.close()
         for name in draft.before.settings.mcp.keys() - draft.after.settings.mcp.keys():
-            await self._servers.on_trial(name, draft.before).oauth.sign_out()
+            await self._servers.temporary_connection(name, draft.before).oauth.sign_out()
         return lines
 
     def next_call(self, draft: SettingsDraft) -> Call | None:

@@ -9,8 +9,7 @@ from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.core.text import compact_json, one_line
 from yabby.core.tool import Output, OutputBudget, Tool
-from yabby.core.values import Call, Effect
-from yabby.features.mcp.classes import CLASSES
+from yabby.core.values import Call
 from yabby.features.mcp.oauth import SignInNeeded
 from yabby.features.mcp.results import ResultReader
 from yabby.features.mcp.running_call import RunningCall, ServerQuestion
@@ -31,6 +30,11 @@ _FILL_IT_IN = (
 )
 
 
+def session_of(journal: Journal) -> str:
+    """Return the name under which a connection keeps this session's running calls and answers."""
+    return f"{journal.agent} {journal.key}"
+
+
 @dataclass
 class ServerRequests:
     """Makes one turn's requests, and deals with whatever a server wants from the owner first."""
@@ -47,8 +51,7 @@ class ServerRequests:
         request: Callable[["Client", RunningCall], Awaitable[Any]],
         budget: OutputBudget,
     ) -> Output:
-        session = f"{self._journal.agent} {self._journal.key}"
-        call = server.connection.begin(session, description, server.table.timeout, request)
+        call = server.connection.begin(session_of(self._journal), description, server.table.timeout, request)
         return await self.follow(server, call, budget)
 
     async def follow(self, server: ConfiguredServer, call: RunningCall, budget: OutputBudget) -> Output:
@@ -107,12 +110,8 @@ class ServerTool(Tool):
         return cast(type[Self], One)
 
     @property
-    def place(self) -> dict[str, Any]:
+    def account_and_sites(self) -> dict[str, Any]:
         """The fields of an action that say where it goes."""
         address = self.server.connection.address
         sites = (urlsplit(address.url).netloc.rpartition("@")[2],) if address.url else ()
         return {"account": f"mcp:{address.name}", "sites": sites}
-
-    def effect(self, default: Effect) -> Effect:
-        """Return the class of a tool that yabby adds. A pattern is meant for the server's own, and does not count."""
-        return next((x for x in reversed(CLASSES) if self.own_name in getattr(self.server.table, x.value)), default)

@@ -86,7 +86,7 @@ class McpServers:
     def calls_of(self, session: str) -> list[RunningCall]:
         return [call for connection in self._opened for call in connection.calls_of(session)]
 
-    def on_trial(self, name: str, config: Config) -> McpConnection:
+    def temporary_connection(self, name: str, config: Config) -> McpConnection:
         """Return a connection for settings that need not be in force yet. Its server ends after each use."""
         self._opened.append(connection := self._new_connection(self.address_of(name, config)))
         connection.retire()

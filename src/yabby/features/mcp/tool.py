@@ -12,6 +12,7 @@ from yabby.core.policy.rules import UNKNOWN
 from yabby.core.text import compact_json, one_line
 from yabby.core.tool import Output, OutputBudget
 from yabby.core.values import FILES, Action, Effect, Permit, ToolSpec
+from yabby.features.mcp.classes import CLASSES
 from yabby.features.mcp.server_tool import ServerRequests, ServerTool
 from yabby.features.mcp.service import ConfiguredServer
 
@@ -39,6 +40,22 @@ def subjects_of(server: ConfiguredServer, tool: str) -> tuple[str, ...]:
     mentioned = "" if accounts else " ".join(f"{_words(x.name)} {x.description}" for x in server.connection.tools)
     hinted = [each for each in subjects_in(mentioned) if each != FILES]  # nearly every server mentions files
     return tuple(dict.fromkeys([*(named or [UNKNOWN]), *hinted]))
+
+
+def reading_action(tool: ServerTool, argument: str, default: Effect) -> Action:
+    """Return the action of a tool that yabby adds for reading a server's resource or prompt.
+
+    Only a class that lists the tool's exact name replaces `default`. Patterns are meant for the server's own tools.
+    """
+    listed_in = (each for each in reversed(CLASSES) if tool.own_name in getattr(tool.server.table, each.value))
+    return Action(
+        effect=next(listed_in, default),
+        verb="read",
+        target=Notice.in_context("tool", "with {call}", call=f"{tool.name} {argument}".strip()),
+        subjects=subjects_of(tool.server, ""),
+        permits=(Permit(verb="call", target=tool.name),),
+        **tool.account_and_sites,
+    )
 
 
 class McpTool(ServerTool):
@@ -85,7 +102,7 @@ class McpTool(ServerTool):
             caution="" if effect else Notice(template, server=self.server.name),
             permits=(Permit(verb="call", target=self.name),),
             opaque=not is_plain,
-            **self.place,
+            **self.account_and_sites,
         )
 
     async def run(self, requests: ServerRequests, budget: OutputBudget) -> Output:

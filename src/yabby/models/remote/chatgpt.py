@@ -15,7 +15,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.models.providers import Provider
-from yabby.net.redirect_listener import SIGN_IN_MINUTES, ShowLink, fields_of, listening
+from yabby.net.redirect_listener import ShowLink, listening
 from yabby.workspace.disk import replace_file
 
 _PORT = 1455
@@ -56,12 +56,7 @@ async def sign_in(file: Path, show: ShowLink, last_page: str) -> None:
         )
         listener.state = flow.state
         show(flow.authorization_url(extra_params={"prompt": "consent"} if flow.client_id else None), listener)
-        try:
-            fields = fields_of(await listener.address())
-        except TimeoutError:
-            raise YabbyError(
-                Notice("Nothing was saved: nobody signed in within {n} minutes.", n=SIGN_IN_MINUTES)
-            ) from None
+        fields = await listener.fields()
     not_allowed = YabbyError(Notice("Nothing was saved: the use of your ChatGPT plan was not allowed."))
     if "code" not in fields:
         raise not_allowed
