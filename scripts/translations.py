@@ -49,7 +49,8 @@ COMPUTED = {
         "approval answered|approval requested|call refused|called off|chat joined|compacted|compaction failed|"
         "conversation started|deferred|files changed|forgot|hold ended|instruction dropped|message received|"
         "messages read|model asked|model chosen|model consulted|model failed|model replied|note added|notes recalled|"
-        "notice given|outputs pruned|promises kept|prompt frozen|replies read|request read|tool finished|"
+        "notice copied|notice given|outputs pruned|promises kept|prompt frozen|replies read|request read|retried|"
+        "tool finished|"
         "tool started|turn ended|unreadable|woke|work held"
     ),
     "wait": "cap|check|child|command|reminder|wait",

@@ -162,7 +162,7 @@ def test_it_serves_the_web_app(installed):
         assert 'id="composer"' in opened.text
         client.headers["X-Yabby-Proof"] = opened.history[0].headers["location"].partition("proof=")[2]
         assert "记忆" in client.get("/", headers={"Accept-Language": "zh-CN"}).text
-        waiting, seen = [*PAGES, "/memory/file?agent=main&path=SOUL.md&edit=1"], set()
+        waiting, seen = [*PAGES, "/files?agent=main&path=SOUL.md&edit=1"], set()
         for path in waiting:
             answer = client.get(path)
             assert answer.status_code == 200

@@ -67,6 +67,10 @@ class GatewayHome(Home):
     def configure(self, *, channel="", gateway="", more="", **options):
         super().configure(more=f"{gateway_table(gateway)}{self.table}{channel}\n{more}", **options)
 
+    def use_no_chat_app(self):
+        self.table = ""
+        self.configure()
+
     def use_telegram(self):
         self.telegram = telegram_api.FakeBotApi()
         self.table = telegram_table(self.telegram)

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from contextlib import asynccontextmanager, contextmanager
+from secrets import token_hex
 
 import httpx2
 import pytest
@@ -19,12 +20,13 @@ PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touc
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _LIGHT = [
+    *("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"),
     *("--no-first-run", "--no-startup-window", "--disable-gpu", "--disable-extensions", "--disable-dev-shm-usage"),
     *("--hide-scrollbars", "--mute-audio"),
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
 ]
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=int(os.environ.get("QUICK", 30_000)))
 
 
 def require_chromium():
@@ -116,6 +118,16 @@ async def logged_in(gateway_home):
         answer = await client.get(await login_link(gateway_home))
         client.headers["X-Yabby-Proof"] = answer.headers["location"].partition("proof=")[2]
         yield client
+
+
+async def send(client, text, session="main", **fields):
+    """Send a message as the chat page does, and return the answer's fields."""
+    body = {"id": token_hex(8), "text": text, **fields}
+    return (await client.post("/chat/send", params={"session": session}, json=body)).json()
+
+
+def texts(page, selector):
+    return [" ".join(each.text().split()) for each in page.css(selector)]
 
 
 async def read(client, route, /, **query):

@@ -38,6 +38,7 @@ from yabby.shared.model_registry import ModelOverrides, ModelRegistry
 from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.shared.pasted_keys import PastedKeys
+from yabby.shared.push_subscriptions import PushSubscriptions
 from yabby.shared.sign_ins import PendingSignIns
 from yabby.shared.workspaces import Workspaces
 from yabby.store.old_imports import correct_old_imports
@@ -49,6 +50,7 @@ _BASE = Feature(
     requests=(Say, Resume, Preview, EndLoan),
     services=(
         *(Workspaces, Agents, ModelRegistry, Sessions, OpenApprovals, LentFolders, DailyBudget, HaltSwitch, Notifier),
+        PushSubscriptions,
         *(BackgroundRequests, ConfigWarnings, StreamingReplies, Embedders, PastedKeys, PendingSignIns),
     ),
     session_services=(Session, RequestRunner, TurnLock, SessionStop, AgentFactory, ProjectSecrets),

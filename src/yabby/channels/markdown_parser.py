@@ -55,10 +55,14 @@ def _escape(state: StateInline, silent: bool) -> bool:
     return not (word and _WINDOWS_PATH.search(f"{word[0]}\\")) and escape(state, silent)
 
 
-PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
-PARSER.inline = _Inline()
-PARSER.inline.ruler.at("escape", _escape)
-PARSER.enable(["table", "strikethrough"]).disable("reference")  # a list of sources must not vanish as definitions
+def new_parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
+    parser.inline = _Inline()
+    parser.inline.ruler.at("escape", _escape)
+    return parser.enable(["table", "strikethrough"]).disable("reference")  # or a list of sources would vanish
+
+
+PARSER = new_parser()
 
 
 def is_too_deep(tokens: Sequence[Token]) -> bool:

@@ -53,7 +53,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
     "What it knows and does": {
         "memory": ("Search, tend and erase what it remembers.", "features.memory.commands"),
         "cron": ("Schedule reminders, scripts and tasks.", "features.jobs.commands"),
-        "sessions": ("List sessions, or show one's journal.", "features.history.commands"),
+        "sessions": ("List sessions, show one's journal, or delete one.", "features.history.commands"),
         "context": ("Show what the next request holds, part by part, in tokens.", "features.xray.commands"),
         "usage": ("Show tokens and cost by day, agent, job and model.", "features.usage.commands"),
         "log": ("Show what was done, for whom, and why it was allowed.", "features.activity.commands"),

@@ -25,6 +25,8 @@ class Home:
         self.skills = root / "skills"
         self.skill_records = root / "skills.json"
         self.logins = root / "logins.json"
+        self.push = root / "push.json"
+        """The browsers that get Web Push, and the key that signs for it."""
         self.gateway_lock = root / "gateway.lock"
         self.halted = root / "halted"
         """The halt marker. It is empty, so it can be made with broken settings or a full disk."""

@@ -160,6 +160,13 @@ class NoticeGiven(_Bookkeeping):
     """Whether it is a reminder that the model failed to give. The owner is told if it cannot be delivered."""
 
 
+class NoticeCopied(_Bookkeeping):
+    """The owner was sent this notice from outside the session, such as of a job's failure. The chat shows it too."""
+
+    kind = "notice_copied"
+    text: Notice
+
+
 class ModelChosen(_Bookkeeping):
     """The owner chose a model for this conversation; None goes back to the agent's own."""
 
@@ -227,8 +234,16 @@ class ModelFailed(_Bookkeeping):
     """The model's cooldown, during which every session tries its other models first."""
     seconds: float = 0
     """How long the attempt took."""
+    partial_text: Text = ""
+    """What the owner had been shown of the reply. It stays in the web app's chat, and never enters a prompt."""
     assumed_price: Translatable = ""
     """The price that the cost was estimated from, if the model has no listed price."""
+
+
+class Retried(_Bookkeeping):
+    """The owner has asked for another try at a turn that ended because no model answered."""
+
+    kind = "retried"
 
 
 class _Judged(_Bookkeeping):

@@ -14,6 +14,7 @@ from yabby.core.events import (
     MessageReceived,
     ModelReplied,
     NoteAdded,
+    NoticeCopied,
     NoticeGiven,
     Status,
     TurnEnded,
@@ -27,6 +28,9 @@ from yabby.core.values import Address, FileKind, Label, ReplyFile, Task, Text, V
 IN_THE_WEB_APP = (
     "Your owner is in the web app. To show them a picture, sound, video or other file, link its path in your reply."
 )
+
+NO_WORDS = "(no words)"
+"""The text of a message that is only a file."""
 
 OWNER = Address(channel="", chat="")
 """The address of the agent's first owner on a channel or, while there is none, of the next terminal that speaks."""
@@ -74,9 +78,13 @@ class InboxMessage(Value):
     """The found links in a report, or in an owner's edit."""
     corrects: str = ""
     """For an edit, the local time at which the message that it changes came."""
+    notice: Translatable = ""
+    """For a report that is only for the owner to read, the notice that they were sent."""
 
-    def as_note(self, heading: str) -> NoteAdded:
-        """Return an event that shows this message to the model without starting a turn."""
+    def as_event(self, heading: str) -> NoteAdded | NoticeCopied:
+        """Return an event that puts this message in the journal without starting a turn."""
+        if self.notice:
+            return NoticeCopied(text=Notice.of(self.notice))
         if self.report:
             return NoteAdded(text=self.text, label=self.label, report=True, links=self.links)
         sender = self.sender and f", from {self.sender}"
@@ -127,6 +135,8 @@ class OutboxMessage(Value):
     """Whether it is a reminder. Unlike other notices, one that cannot be delivered is passed on to the owner."""
     session: str = ""
     """The session whose chat in the web app shows this message too."""
+    unprompted: bool = False
+    """Whether it answers nothing that the owner has just said, as a reminder does. It then counts as unread."""
 
     @classmethod
     def notice(cls, text: Notice, hold: str | None = None, reminder: bool = False) -> "OutboxMessage":
@@ -192,4 +202,4 @@ def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) 
                 messages.append((private_chat, OutboxMessage.card(call_card(event), heading)))
             case TurnEnded(status=Status.FAILED) if public:
                 messages.append((chat, OutboxMessage.notice(PUBLIC_FAILURE_NOTICE)))
-    return messages
+    return [(to, each.model_copy(update={"unprompted": state.turn.unattended})) for to, each in messages]

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -46,7 +47,8 @@ class TextFile:
 
     @property
     def line_end(self) -> str:
-        return "\r\n" if "\r\n" in self.text else "\n"
+        """The line end that most of its lines have."""
+        return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
 
     @property
     def encoding(self) -> str:
@@ -59,6 +61,16 @@ class TextFile:
 
     def with_its_line_ends(self, text: str) -> str:
         return re.sub(r"\r?\n", self.line_end, text)
+
+    def edited(self, plain: str) -> str:
+        """Return an edit of the `plain` text with line ends. A line that was there before keeps its own."""
+        if "\r" not in self.text:
+            return plain
+        ends: defaultdict[str, deque[str]] = defaultdict(deque)
+        for line, end in re.findall(r"([^\r\n]*+)(\r\n?|\n)", f"{self.text}{self.line_end}"):
+            ends[line].append(end)
+        usual, (*lines, last) = self.line_end, plain.split("\n")
+        return "".join(line + (ends[line].popleft() if ends[line] else usual) for line in lines) + last
 
     def encode(self, text: str) -> bytes:
         """Return the file's bytes if it held `text`. Raises `EncodingError` if its encoding lacks a character."""

@@ -15,7 +15,7 @@ FEATURE_NAMES = (
     *("history", "waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions"),
     *("browser", "media", "mail", "calendar"),
     *("settings", "chat_apps", "install", "manual", "learning"),
-    *("status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
+    *("status", "usage", "activity", "xray", "secrets", "pairing", "backup", "push"),
 )
 """Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""
 

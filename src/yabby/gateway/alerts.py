@@ -11,6 +11,7 @@ from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.features.push.sender import PushSender
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.formatting import NOTICE
 from yabby.shared.host_process import HostProcess
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class AlertSender:
     _channels: ChannelSupervisor
+    _push: PushSender
     _process: HostProcess
     _config: ConfigSource
     _store: Store
@@ -51,3 +53,5 @@ class AlertSender:
         if channel := self._channels.channel(chat.channel):
             with suppress(ChannelError):
                 await channel.send(Outbound(chat, Rich(f"{NOTICE}{self._language.translate(notice)}"[:1000])))
+                return
+        await self._push.alert(notice)

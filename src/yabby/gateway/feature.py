@@ -1,6 +1,7 @@
 """Registers the gateway's parts, which only the gateway's process has."""
 
 from yabby.features.feature import Feature
+from yabby.features.push.sender import PushSender
 from yabby.gateway.alerts import AlertSender
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.sender import OutboxSender
@@ -25,7 +26,7 @@ GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
         *(InboundFilter, Dispatcher, InboxRunner, InboxHolds, AttachmentLoader, VoiceNotes, ApprovalExpiry),
-        *(KeyMessages, MessageEdits, RelayTasks, Logins, Feed),
+        *(KeyMessages, MessageEdits, RelayTasks, Logins, Feed, PushSender),
     ],
     session_services=[TurnProgress, StreamingReply],
 )

@@ -14,6 +14,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
+from yabby.features.push.sender import PushSender
 from yabby.features.stop.controller import StopController
 from yabby.gateway.alerts import AlertSender
 from yabby.gateway.channel_supervisor import AccountConnection, ChannelSupervisor
@@ -45,6 +46,7 @@ class Gateway(GatewayHooks):
     _alerts: AlertSender
     _relay_tasks: RelayTasks
     _feed: Feed
+    _push: PushSender
     _stops: StopController
     _sessions: Sessions
     _models: ModelRegistry
@@ -66,6 +68,8 @@ class Gateway(GatewayHooks):
         self._store.database.use_short_waits()
         self._store.outbox.listeners += [self.sender.notify, self._feed.notify]
         self._store.append_listeners.append(self._feed.notify)
+        self._store.unread.listeners.append(self._feed.notify)
+        self._feed.listeners.append(self._push.run_due)
         self.channels.start(self._inbound.accept, self.sender.notify, adapters)
         self._settings.follow()
         self.ticker.start()
@@ -75,7 +79,7 @@ class Gateway(GatewayHooks):
         """End all parts. Turns are left as a crash would leave them; only a message being sent gets time to arrive."""
         self._process.is_closing = True
         self._feed.notify()
-        owners = (self.ticker, self._alerts, self.dispatcher, self._process)
+        owners = (self.ticker, self._alerts, self._push, self.dispatcher, self._process)
         await asyncio.gather(self._relay_tasks.close(), *(each.tasks.close() for each in owners))
         for session in self._sessions.all_loaded():
             with suppress(YabbyError):

@@ -23,6 +23,7 @@ from yabby.shared.host_process import HostProcess
 from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import Tasks
 from yabby.store.store import Store
+from yabby.ui.web.feed import Feed
 
 RETRY_SECONDS = 5
 _CLOCK_JITTER = timedelta(seconds=1)
@@ -39,6 +40,7 @@ class Ticker:
     _sessions: Sessions
     _notifier: Notifier
     _halt: HaltSwitch
+    _feed: Feed
     _process: HostProcess
     _config: ConfigSource
     _store: Store
@@ -90,6 +92,8 @@ class Ticker:
             self._followed = None
         was_halted, self._was_halted, self._ticked = self._was_halted, self._halt.is_on, self._clock.now()
         self._do([self._settings.follow, self._announce_new_settings])
+        if self._was_halted != was_halted:
+            self._feed.notify()
         if self._was_halted and not was_halted:
             self._do([self._stop_everything])
         if self._is_due("retry", timedelta(seconds=RETRY_SECONDS)) or was_halted:

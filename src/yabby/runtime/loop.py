@@ -225,6 +225,7 @@ class Loop:
                 usage=error.usage,
                 retry_after=error.retry_after,
                 seconds=(self._clock.now() - began).total_seconds(),
+                partial_text=listener.shown,
                 assumed_price=attempt.assumed_price,
             )
             cooldown = cooldown_seconds(failure, self._journal.state.turn.failures)
@@ -269,10 +270,16 @@ class _Listener:
         self._secrets, self._observer, self._append = secrets, observer, append
         self._held = ""  # text that may turn out to be the start of a secret
         self._media_lines, self._control_words = MediaLineFilter(), ControlWordFilter()
+        self._shown: list[str] = []
+
+    @property
+    def shown(self) -> str:
+        return "".join(self._shown).strip()
 
     def text(self, delta: str) -> None:
         shown, self._held = self._secrets.mask_stream(self._held + delta)
-        self._observer.text(self._control_words.feed(self._media_lines.feed(shown)))
+        self._shown.append(self._control_words.feed(self._media_lines.feed(shown)))
+        self._observer.text(self._shown[-1])
 
     def finish(self) -> None:
         rest = self._media_lines.feed(self._held) + self._media_lines.flush()

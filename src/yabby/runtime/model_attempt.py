@@ -24,7 +24,8 @@ class ModelAttempt:
     """One request, and the model's listener for it. What is meant for people is passed on to `listener`."""
 
     def __init__(self, listener: ModelListener, budget: ReplyBudget, spared: int = SPARED_TOKENS) -> None:
-        self.text, self.notice, self.progress = listener.text, listener.notice, listener.progress
+        self._show, self.notice, self.progress = listener.text, listener.notice, listener.progress
+        self._has_shown_text = False
         self.assumed_price = ""
         self._budget, self._check_at = budget, spared
         self._estimate: Callable[[int], Usage] | None = None
@@ -39,14 +40,14 @@ class ModelAttempt:
         return self._estimate(self._tokens) if self._estimate else Usage()
 
     async def run(self, model: Model, request: Request, record: Callable[[ModelError], None]) -> Reply:
-        """Return the reply. A failure, or a stop after something was used, is given to `record` and then raised."""
+        """Return the reply. A failure, or a stop after anything was used or shown, goes to `record` and is raised."""
         try:
             return await self._complete(model, request)
         except ModelError as error:
             record(error)
             raise
         except asyncio.CancelledError:
-            if self._estimate:
+            if self._estimate or self._has_shown_text:
                 with suppress(Exception):  # a stop must go through even if the journal cannot be written
                     record(ModelError(Fault.INTERRUPTED, Notice("it was stopped"), usage=self.usage))
             raise
@@ -67,6 +68,10 @@ class ModelAttempt:
             self._budget.release()
             if self._timer:
                 self._timer.cancel()
+
+    def text(self, delta: str) -> None:
+        self._has_shown_text |= bool(delta)
+        self._show(delta)
 
     def on_request(self, estimate: Callable[[int], Usage], pace: Pace) -> None:
         self._estimate, self._pace, self._began_at = estimate, pace, _now()

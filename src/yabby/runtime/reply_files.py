@@ -19,3 +19,6 @@ class ReplyFiles(Protocol):
 class ReportChats(Protocol):
     def chat_of(self, task: Task) -> Address | None:
         """Return the chat that gets the replies of a job's run, if any does."""
+
+    def session_of(self, task: Task) -> str:
+        """Return the session in which the job was made, or "" if it was made in a chat app or by a command."""

@@ -52,7 +52,7 @@ class DailyBudget:
                 "`yabby usage` shows where it went.",
                 limit=limit,
             )
-            self._notifier.send(notice, agent, key=key)
+            self._notifier.report(notice, agent, key=key)
         return bool(limit)
 
     def _today(self) -> tuple[datetime, datetime]:

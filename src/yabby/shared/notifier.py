@@ -1,13 +1,15 @@
 """`Notifier`: sends the owner a notice that is no part of a session's journal."""
 
 from dataclasses import dataclass
+from secrets import token_hex
 
+from yabby.config import routing
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
-from yabby.core.messages import OWNER, OutboxMessage
+from yabby.core.messages import OWNER, InboxMessage, OutboxMessage
 from yabby.core.notices import Notice
-from yabby.core.values import Address
+from yabby.core.values import Address, Label
 from yabby.shared.host_process import HostProcess
 from yabby.store.store import Store
 
@@ -34,6 +36,31 @@ class Notifier:
         """
         message = OutboxMessage.notice(self._config.current.secrets.mask(notice), hold)
         self._store.outbox.add(agent, to, message.model_copy(update={"quiet": quiet}), key)
+
+    def report(
+        self,
+        notice: Notice,
+        agent: str,
+        to: Address = OWNER,
+        session: str = "",
+        key: str | None = None,
+        quiet: bool = False,
+    ) -> None:
+        """Send a notice about unattended work, and keep it in a chat of the web app.
+
+        That is the chat of `session`, or else that of the chat app which gets the notice, or else the main chat.
+        """
+        config = self._config.current
+        chat = to if to.channel else routing.owner_chat(config.settings, agent)
+        if not session and (account := config.accounts.get(chat.channel)) and account.agent_for(chat) == agent:
+            session = account.session_key(chat)
+        notice, session = config.secrets.mask(notice), session or MAIN
+        message = OutboxMessage(kind="notice", text=notice, quiet=quiet, session=session, unprompted=True)
+        self._store.outbox.add(agent, to, message, key)
+        if agent in config.agents:
+            copy = InboxMessage(text="", label=Label.OWNER, wakes=False, report=True, notice=notice)
+            self._store.inbox.add("report", token_hex(8), "", agent, session, copy)
+            self._process.gateway.dispatch(agent, session)
 
     def send_card(self, card: Card, to: Address = OWNER) -> None:
         """Send an approval card that has no chat of its own, unless it has been sent already."""

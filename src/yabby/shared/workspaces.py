@@ -36,9 +36,11 @@ class Workspaces(ConfigCheck):
         return self.tracker_of(self.open(agent), agent, session)
 
     def tracker_of(self, workspace: Workspace, agent: str, session: str) -> ChangeTracker:
+        return ChangeTracker(self.history(), self._executor, workspace, self._clock, agent, session)
+
+    def history(self) -> FolderHistory:
         cap = int(self._config.current.settings.undo_megabytes * 1e6)
-        history = FolderHistory(self._snapshots, self._home.root, cap, self._home.command_homes)
-        return ChangeTracker(history, self._executor, workspace, self._clock, agent, session)
+        return FolderHistory(self._snapshots, self._home.root, cap, self._home.command_homes, self._clock)
 
     def open(self, agent: str, lent: Iterable[Path] = (), conversation: str | None = None) -> Workspace:
         """Open the agent's workspace. Templates are written only once, so that a deleted file stays deleted.

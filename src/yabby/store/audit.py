@@ -38,6 +38,14 @@ class Audit:
         values = (self._clock.now().timestamp(), agent, session, stored, Notice.of(reason).to_column())
         self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
 
+    def first_since(self, moment: datetime, *actions: Notice) -> Notice | None:
+        """Return whichever of these actions was recorded first after that time."""
+        by_column = {each.to_column(): each for each in actions}
+        query = (
+            f"SELECT action FROM acts WHERE at > ? AND action IN ({', '.join('?' * len(actions))}) ORDER BY at LIMIT 1"
+        )
+        return next((by_column[each] for (each,) in self._rows(query, moment.timestamp(), *by_column)), None)
+
     def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[AuditRecord]:
         """Return the newest records, oldest first."""
         acts = self._rows(

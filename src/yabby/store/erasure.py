@@ -45,6 +45,11 @@ class Erasure:
     def rules(self) -> list[int]:
         return [key for key, text in self._rows("SELECT id, text FROM rules") if self._eraser.is_in(text)]
 
+    def titles(self) -> list[int]:
+        """Return the sessions to which the owner has given a title that has the phrase."""
+        titles = self._rows("SELECT id, title FROM sessions WHERE title != ''")
+        return [session for session, title in titles if self._eraser.is_in(title)]
+
     def apply(self, events: list[Rewritten]) -> None:
         """Rewrite the events, and erase the phrase from the other tables. Call this in a transaction."""
         for each in events:
@@ -58,6 +63,9 @@ class Erasure:
                 self._rows("UPDATE acts SET action = ?, reason = ? WHERE rowid = ?", ERASED_MARK, column, row)
         self.erase_from("inbox", InboxMessage)
         self.erase_from("outbox", OutboxMessage)
+        self.erase_from("unread", OutboxMessage)
+        for session in self.titles():
+            self._rows("UPDATE sessions SET title = '' WHERE id = ?", session)
 
     def erase_from(self, table: str, kind: type[Value], where: str = "payload IS NOT NULL") -> None:
         for row, payload in self._rows(f"SELECT id, payload FROM {table} WHERE {where}"):

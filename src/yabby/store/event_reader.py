@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from operator import attrgetter
 
-from yabby.core.events import SUBAGENT_PREFIX, Event, MessageReceived, Woke
+from yabby.core.events import SUBAGENT_PREFIX, Event, MessageReceived, TurnEnded, Woke
 from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
 from yabby.store.journal import ENTRY_COLUMNS, JournalEntry, select_entries
@@ -26,11 +26,17 @@ class SessionHeading:
     key: str
     updated: datetime
     public: bool
+    is_pinned: bool
+    is_archived: bool
+
+    @property
+    def name(self) -> SessionName:
+        return self.agent, self.key
 
 
 @dataclass(frozen=True)
-class TurnStart:
-    """A message or a wake. `place` orders the starts of all sessions."""
+class TurnBoundary:
+    """A message, a wake or the end of a turn. `place` orders those of all sessions."""
 
     place: int
     name: SessionName
@@ -41,15 +47,22 @@ class EventReader:
     def __init__(self, database: Database) -> None:
         self._rows, self._select = database.rows, partial(select_entries, database)
 
-    def sessions(self, limit: int, offset: int = 0, children: bool = True) -> list[SessionHeading]:
-        """Return the sessions that have events, newest first."""
+    def sessions(self) -> list[SessionHeading]:
+        """Return the sessions that have events, newest first. Those of sub-agents are left out."""
+        return self._headings("key NOT GLOB ?", f"{SUBAGENT_PREFIX}*")
+
+    def heading(self, name: SessionName) -> SessionHeading | None:
+        """Return a session's heading, unless it has no events, or has had none since it was deleted."""
+        return next(iter(self._headings("agent = ? AND key = ?", *name)), None)
+
+    def _headings(self, condition: str, *arguments: object) -> list[SessionHeading]:
+        newest = "SELECT at FROM events WHERE session = id AND seq > deleted_seq ORDER BY seq DESC LIMIT 1"
         rows = self._rows(
-            "SELECT agent, key, (SELECT at FROM events WHERE session = id ORDER BY seq DESC LIMIT 1) AS updated, "
-            "public FROM sessions WHERE (? OR substr(key, 1, ?) != ?) AND updated IS NOT NULL "
-            "ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?",
-            *(children, len(SUBAGENT_PREFIX), SUBAGENT_PREFIX, limit, offset),
+            f"SELECT agent, key, ({newest}) AS updated, public, is_pinned, is_archived FROM sessions "
+            f"WHERE {condition} AND updated IS NOT NULL ORDER BY updated DESC, id DESC",
+            *arguments,
         )
-        return [SessionHeading(agent, key, time_of(at), bool(public)) for agent, key, at, public in rows]
+        return [SessionHeading(agent, key, time_of(at), *map(bool, flags)) for agent, key, at, *flags in rows]
 
     def is_public(self, name: SessionName) -> bool:
         return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public", *name))
@@ -75,15 +88,15 @@ class EventReader:
         found = (x for each in kinds for x in self._select(name, condition, each.kind, after, f'id":"{call}"'))
         return sorted(found, key=_by_seq)
 
-    def turn_starts(self, before: int, limit: int) -> list[TurnStart]:
-        """Return the turn starts of all sessions, newest first."""
+    def turn_boundaries(self, before: int, limit: int) -> list[TurnBoundary]:
+        """Return the starts and ends of all sessions' turns, newest first."""
         rows = self._rows(
             f"SELECT events.rowid, agent, key, {ENTRY_COLUMNS} FROM events NOT INDEXED CROSS JOIN sessions "
-            "ON id = session WHERE events.rowid < ? AND kind IN (?, ?) ORDER BY events.rowid DESC LIMIT ?",
-            *(before, MessageReceived.kind, Woke.kind, limit),
+            "ON id = session WHERE events.rowid < ? AND kind IN (?, ?, ?) ORDER BY events.rowid DESC LIMIT ?",
+            *(before, MessageReceived.kind, Woke.kind, TurnEnded.kind, limit),
         )
         return [
-            TurnStart(place, (agent, key), JournalEntry(seq, time_of(at), decode(*row)))
+            TurnBoundary(place, (agent, key), JournalEntry(seq, time_of(at), decode(*row)))
             for place, agent, key, seq, at, *row in rows
         ]
 

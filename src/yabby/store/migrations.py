@@ -140,6 +140,26 @@ MIGRATIONS: list[list[str]] = [
         )""",
     ],
     ["ALTER TABLE inbox ADD COLUMN version TEXT"],
+    [
+        "ALTER TABLE sessions ADD COLUMN title TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE sessions ADD COLUMN is_pinned INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE sessions ADD COLUMN is_archived INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE sessions ADD COLUMN deleted_seq INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE unread (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            outbox_row INTEGER UNIQUE,
+            agent TEXT NOT NULL,
+            session TEXT NOT NULL,
+            at REAL NOT NULL,
+            payload TEXT NOT NULL
+        )""",
+        "CREATE INDEX unread_by_session ON unread (agent, session)",
+        """INSERT INTO unread (outbox_row, agent, session, at, payload)
+            SELECT id, agent, coalesce(json_extract(payload, '$.session'), ''), at, payload FROM outbox
+            WHERE CASE WHEN json_valid(payload) AND json_valid(chat) THEN json_extract(chat, '$.channel') = ''
+                AND json_extract(payload, '$.approval') IS NULL AND json_extract(payload, '$.quiet') IS NOT 1 END
+            ORDER BY id""",
+    ],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [
@@ -209,5 +229,13 @@ SNAPSHOT_MIGRATIONS: list[list[str]] = [
             f"""CREATE INDEX unkept_{side} ON changes (json_extract({side}, '$[2]')) WHERE {side} LIKE '["unkept"%'"""
             for side in ("before", "after")
         ),
+    ],
+    [
+        """CREATE TABLE replaced (
+            root TEXT, path BLOB, at REAL, content TEXT NOT NULL, PRIMARY KEY (root, path, at)
+        ) WITHOUT ROWID""",
+        """INSERT OR IGNORE INTO replaced SELECT root, path, at, json_extract(before, '$[2]')
+            FROM changes JOIN change_sets ON id = change_set WHERE before LIKE '["file"%' ORDER BY position""",
+        "CREATE INDEX change_sets_by_time ON change_sets (agent, session, at)",
     ],
 ]

@@ -9,10 +9,9 @@ from yabby.core.notices import Notice, stored_json
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.store.database import Database
+from yabby.store.unread import UnreadMessages, parse_message
 
 RETENTION = timedelta(days=7)
-
-_DAMAGED = OutboxMessage.notice(Notice("A message to you was damaged on disk. `yabby sessions history` may have it."))
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,22 @@ class DeliveryFailure:
 
 
 class Outbox:
-    def __init__(self, database: Database, clock: Clock) -> None:
-        self._rows, self._clock = database.rows, clock
+    def __init__(self, database: Database, clock: Clock, unread: UnreadMessages) -> None:
+        self._rows, self._clock, self._unread = database.rows, clock, unread
         self.listeners: list[Callable[[], None]] = []
 
     def add(self, agent: str, chat: Address, message: OutboxMessage, key: str | None = None) -> None:
-        """Queue a message. A second one with the same `key` is ignored. A file's key is the name of its copy."""
+        """Queue a message. A second one with the same `key` is ignored. A file's key is the name of its copy.
+
+        A message for the owner also becomes unread, unless they are waiting for it. A card counts while it is open.
+        """
         key = message.file.handle if message.file else key
         values = (key, agent, _stored(chat if chat.channel else OWNER), self._clock.now().timestamp())
         query = "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)"
-        self._rows(query, *values, stored_json(message))
+        added = self._rows(f"{query} RETURNING id", *values, stored_json(message))
+        is_unexpected = not chat.channel or (chat.private and message.unprompted)
+        if added and is_unexpected and not (message.approval or message.quiet):
+            self._unread.add(agent, message, added[0][0])
         self._notify()
 
     def _notify(self) -> None:
@@ -59,7 +64,7 @@ class Outbox:
         query = "SELECT id, agent, payload, sent, doubtful, at FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         rows = self._rows(f"{query} ORDER BY id LIMIT ?", _stored(chat), limit)
         return [
-            OutboxRow(row, agent, _parse(payload), sent, bool(maybe_sent), at)
+            OutboxRow(row, agent, parse_message(payload), sent, bool(maybe_sent), at)
             for row, agent, payload, sent, maybe_sent, at in rows
         ]
 
@@ -88,6 +93,7 @@ class Outbox:
             failure and Notice.of(failure).to_column(),
             row,
         )
+        self._unread.mark_sent(row)
 
     def withdraw(self, *keys: str) -> None:
         for key in keys:
@@ -115,7 +121,10 @@ class Outbox:
 
     def prune(self) -> None:
         oldest = (self._clock.now() - RETENTION).timestamp()
-        self._rows("DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ?", _stored(OWNER), oldest)
+        self._unread.prune()
+        is_read = "NOT EXISTS (SELECT 1 FROM unread WHERE outbox_row = outbox.id)"
+        query = f"DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ? AND {is_read}"
+        self._rows(query, _stored(OWNER), oldest)
 
     def drafts(self) -> dict[Address, str | None]:
         """Return the id of each chat's draft, or None if it is not known whether the draft was sent."""
@@ -130,10 +139,3 @@ class Outbox:
 
 def _stored(chat: Address) -> str:
     return chat.model_dump_json()
-
-
-def _parse(payload: str) -> OutboxMessage:
-    try:
-        return OutboxMessage.model_validate_json(payload)
-    except ValueError:
-        return _DAMAGED

@@ -6,12 +6,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from yabby.core.erasing import Eraser
-from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded, Woke
+from yabby.core.events import (
+    ApprovalAnswered,
+    ConversationStarted,
+    MessageReceived,
+    ModelFailed,
+    Retried,
+    TurnEnded,
+    Woke,
+)
 from yabby.core.journal.retries import MAX_COOLDOWN_SECONDS
 from yabby.core.protocols import Clock
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.audit import Audit
 from yabby.store.codec import decode, time_of
+from yabby.store.conversations import Conversations
 from yabby.store.database import Database
 from yabby.store.erasure import Erasure
 from yabby.store.event_reader import EventReader
@@ -25,6 +34,7 @@ from yabby.store.secret_questions import SecretQuestions
 from yabby.store.spending import Spending
 from yabby.store.timers import Timers
 from yabby.store.transcripts import Transcripts
+from yabby.store.unread import UnreadMessages
 
 
 class Store:
@@ -33,7 +43,8 @@ class Store:
         self.audit = Audit(self.database, clock)
         self.grants = Grants(self.database, clock)
         self.bindings = SecretBindings(self.database, clock)
-        self.inbox, self.outbox = Inbox(self.database, clock), Outbox(self.database, clock)
+        self.unread, self.conversations = UnreadMessages(self.database, clock), Conversations(self.database)
+        self.inbox, self.outbox = Inbox(self.database, clock), Outbox(self.database, clock, self.unread)
         self.approved_files = ApprovedFiles(self.database)
         self.pairings = Pairings(self.database, clock)
         self.secret_questions = SecretQuestions(self.database, clock)
@@ -69,7 +80,7 @@ class Store:
         """Return all sessions, newest first."""
         rows = self.database.rows(
             """SELECT agent, key,
-                (SELECT at FROM events WHERE session = id ORDER BY seq DESC LIMIT 1) AS updated,
+                (SELECT at FROM events WHERE session = id AND seq > deleted_seq ORDER BY seq DESC LIMIT 1) AS updated,
                 (SELECT count(*) FROM events WHERE kind = ? AND session = id)
             FROM sessions WHERE updated IS NOT NULL ORDER BY updated DESC, id DESC""",
             MessageReceived.kind,
@@ -91,9 +102,9 @@ class Store:
         """Return the sessions with a turn that has begun and not ended."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE kind = ? AND session = id)"
         return self.database.rows(
-            f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}, {newest}) > max({newest}, {newest}) "
+            f"SELECT agent, key FROM sessions WHERE max({', '.join([newest] * 4)}) > max({newest}, {newest}) "
             "ORDER BY id",
-            *(each.kind for each in (MessageReceived, ApprovalAnswered, Woke, TurnEnded, ConversationStarted)),
+            *(x.kind for x in (MessageReceived, ApprovalAnswered, Woke, Retried, TurnEnded, ConversationStarted)),
         )
 
     def sessions_under_way(self) -> set[tuple[str, str]]:

@@ -145,11 +145,9 @@ async def test_only_the_workspaces_plain_files_are_given_out(gateway_home, web_c
     (gateway_home.workspace / "up").symlink_to(gateway_home.root)
     os.mkfifo(gateway_home.workspace / "pipe.txt")
     for path in ("../.env", str(secret), "~/home/.env", "link.txt", "up/.env", "up", "pipe.txt", "/etc/passwd"):
-        for route in ("/file", "/frame", "/memory/file"):
+        for route in ("/file", "/frame", "/files"):
             assert (await web_client.get(route, params={"path": path})).status_code == 404, (route, path)
-        saved = await web_client.post(
-            "/memory/file", params={"path": path}, json={"text": "x", "version": "", "base": ""}
-        )
+        saved = await web_client.post("/files", params={"path": path}, json={"text": "x", "version": "", "base": ""})
         sent = await web_client.post("/chat/send", json={"id": "12345678", "files": [path]})
         assert saved.is_client_error is True, path
         assert sent.status_code == 404, path
@@ -194,7 +192,7 @@ async def test_an_uploaded_heic_photo_reaches_the_model_as_a_picture(gateway_hom
 async def test_a_group_is_not_given_the_owners_files(gateway_home, web_client):
     gateway_home.put("diary.txt", "private")
     await gateway_home.ask("hello all", chat="club", in_group=True, mentioned=True)
-    [group] = gateway_home.app.store.event_reader.sessions(5)
+    [group] = gateway_home.app.store.event_reader.sessions()
     answer = await web_client.post(
         "/chat/send", params={"session": group.key}, json={"id": "12345678", "files": ["diary.txt"]}
     )

@@ -62,7 +62,7 @@ async def test_a_key_reads_only_with_its_own_cookie_and_changes_nothing(gateway_
 async def test_a_text_that_looks_like_a_link_is_not_given_the_key(gateway_home, web_client):
     gateway_home.put("a.md", 'Say href="/chat" and `<img src="/file">`.\n\n```html\n<a href="/chat">\n```')
     for query in ({}, {"edit": 1}):
-        page = (await web_client.get("/memory/file", params={"path": "a.md", **query})).text
+        page = (await web_client.get("/files", params={"path": "a.md", **query})).text
         assert "key=" not in page.partition("Say ")[2].partition("</article>")[0].partition("</textarea>")[0]
 
 
@@ -73,9 +73,9 @@ async def test_bookmarks_reloads_pictures_and_downloads_work_with_no_key_in_the_
     Image.new("RGB", (7, 5)).save(picture := io.BytesIO(), "png")
     gateway_home.put("long.md", "![dot](dot.png)\n\n" + "A line.\n\n" * 300)
     (gateway_home.workspace / "dot.png").write_bytes(picture.getvalue())
-    page = await owner_browser.open("/memory/file?path=long.md")
+    page = await owner_browser.open("/files?path=long.md")
     await expect(page.locator("article img")).to_have_js_property("naturalWidth", 7)
-    assert page.url == f"{gateway_home.http.base_url}/memory/file?path=long.md"
+    assert page.url == f"{gateway_home.http.base_url}/files?path=long.md"
     async with page.expect_download() as saving:
         await page.get_by_label("Download").click()
     assert (await (await saving.value).path()).read_text() == gateway_home.text("long.md")

@@ -3,22 +3,23 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from playwright.async_api import expect
 
 from support.fake_models import text_of
 from support.web_app import read
-from yabby.features.memory.merge import merge
+from yabby.features.files.web.merge import merge
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
 async def opened(web_client, path):
     """Returns a function that saves a text, as the editor that was opened now would."""
-    editor = (await read(web_client, "/memory/file", path=path, edit=1)).css_first("#editor")
+    editor = (await read(web_client, "/files", path=path, edit=1)).css_first("#editor")
     body = {"version": editor.attributes["data-version"] or "", "base": editor.css_first("textarea").text()}
 
     async def save(change):
         return (
-            await web_client.post("/memory/file", params={"path": path}, json={**body, "text": change(body["base"])})
+            await web_client.post("/files", params={"path": path}, json={**body, "text": change(body["base"])})
         ).json()
 
     return save
@@ -70,7 +71,7 @@ async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(gateway_
     )
     await gateway_home.say("take notes")
     await (await opened(web_client, "memory/tips.md"))(lambda text: text + "A line of mine.\n")
-    page = await read(web_client, "/memory/file", path="memory/tips.md")
+    page = await read(web_client, "/files", path="memory/tips.md")
     assert "A line of mine." in page.css_first("article").text()
     assert "untrusted" in page.css_first(".note").text()
 
@@ -80,10 +81,10 @@ async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(gateway_
 )
 async def test_a_file_that_an_edit_would_damage_is_not_offered_for_one(gateway_home, web_client, content, cause):
     file = gateway_home.put("odd.txt", content)
-    page = await read(web_client, "/memory/file", path="odd.txt", edit=1)
+    page = await read(web_client, "/files", path="odd.txt", edit=1)
     assert page.css("#editor") == []
     assert cause in page.css_first(".note").text()
-    await web_client.post("/memory/file?path=odd.txt", json={"text": "x", "version": "", "base": ""})
+    await web_client.post("/files?path=odd.txt", json={"text": "x", "version": "", "base": ""})
     assert file.read_bytes() == content
 
 
@@ -105,3 +106,30 @@ def test_a_merge_loses_no_new_line_and_no_line_that_both_kept(mine, theirs):
         assert sorted(text.splitlines()) == sorted(wanted)
     if base in (mine, theirs):
         assert not has_clash
+
+
+async def test_a_line_keeps_its_own_line_end_and_a_new_one_gets_the_usual(gateway_home, web_client):
+    file = gateway_home.put("list.txt", b"tea\nrice\r\nsoap\nsalt\n")
+    await (await opened(web_client, "list.txt"))(lambda text: f"milk\n{text}".replace("soap", "oil"))
+    assert file.read_bytes() == b"milk\ntea\nrice\r\noil\nsalt\n"
+
+
+async def test_the_marks_of_a_conflict_are_never_saved(gateway_home, owner_browser):
+    gateway_home.put("MEMORY.md", "Notes\n=======\n- Likes tea.\n")
+    page = await owner_browser.open("/files?path=MEMORY.md&edit=1")
+    field, save = page.locator("#editor textarea"), page.get_by_role("button", name="Save")
+    await field.fill("Notes\n=======\n- Likes coffee.\n")
+    gateway_home.put("MEMORY.md", on_disk := "Notes\n=======\n- Likes cocoa.\n")
+    await save.click()
+    await expect(page.locator("#conflict")).to_contain_text("You both changed the same lines")
+    await save.click()
+    await expect(page.locator(".problem")).to_contain_text("line 3 still has a conflict's mark")
+    await field.fill("Notes\n=======\n- Likes coffee.\n=======\n- Likes cocoa.\n")
+    async with page.expect_response("**/files?*"):
+        await save.click()
+    await expect(page.locator(".problem")).to_contain_text("still has a conflict's mark")
+    assert gateway_home.text("MEMORY.md") == on_disk
+    await field.fill(both := "Notes\n=======\n- Likes coffee.\n- Likes cocoa.\n")
+    await save.click()
+    await expect(page.locator("article li")).to_have_count(2)
+    assert gateway_home.text("MEMORY.md") == both

@@ -6,16 +6,12 @@ from urllib.parse import unquote
 import pytest
 
 from support.homes import KEY
-from support.web_app import read
+from support.web_app import read, texts
 from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault
 from yabby.store.snapshots.store import Snapshots
 from yabby.testing import call, calls, fails, says
-
-
-def texts(page, selector):
-    return [each.text().strip() for each in page.css(selector)]
 
 
 async def test_a_card_for_a_skill_names_each_of_its_files(gateway_home, web_client):
@@ -84,12 +80,12 @@ async def test_a_key_is_masked_wherever_a_file_is_only_shown(gateway_home, web_c
     gateway_home.put("skills/x/SKILL.md", f"---\nname: x\ndescription: Uses {KEY}\n---\n")
     for name in ("MEMORY.md", "conf.txt", "page.html"):
         gateway_home.put(name, f"Uses {KEY}")
-    viewers = ("/memory/file?path=MEMORY.md", "/memory/file?path=conf.txt", "/frame?path=page.html")
+    viewers = ("/files?path=MEMORY.md", "/files?path=conf.txt", "/frame?path=page.html")
     for path in ("/settings", "/memory?q=uses", *viewers):
         text = (await web_client.get(path)).text
         assert "Uses" in text, path
         assert KEY not in text, path
-    assert KEY in (await web_client.get("/memory/file?path=conf.txt&edit=1")).text
+    assert KEY in (await web_client.get("/files?path=conf.txt&edit=1")).text
 
 
 async def test_addresses_and_file_names_are_found_in_chinese_prose(gateway_home, web_client):
@@ -100,9 +96,9 @@ async def test_addresses_and_file_names_are_found_in_chinese_prose(gateway_home,
     await gateway_home.say("go")
     page = await read(web_client, "/chat")
     links = [
-        unquote(each.attributes["href"]).partition("&key=")[0] for each in page.css(".is-reply :is(.prose a, .name)")
+        unquote(each.attributes["href"]).partition("&at=")[0] for each in page.css(".is-reply :is(.prose a, .name)")
     ]
-    assert links == ["https://zh.example/wiki/北京", "https://a.example/x", "/file?path=out/年度报告.pdf"]
+    assert links == ["https://zh.example/wiki/北京", "https://a.example/x", *["/files?path=out/年度报告.pdf"] * 2]
 
 
 @pytest.mark.parametrize(("head", "encoding"), [("", "utf-8"), ("", "utf-8-sig"), ('<meta charset="gbk">', "gbk")])
@@ -116,7 +112,7 @@ async def test_every_listed_file_opens_as_itself(gateway_home, web_client):
     for number, name in enumerate(names):
         gateway_home.put(name, f"content {number}")
     shown = []
-    for link in (await read(web_client, "/memory/file", path=".")).css("a.row"):
+    for link in (await read(web_client, "/files", path=".")).css("a.row"):
         shown += texts(await read(web_client, link.attributes["href"]), "pre.source")
     assert sorted(shown) == [f"content {number}" for number in range(len(names))]
 

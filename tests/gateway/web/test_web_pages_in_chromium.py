@@ -22,7 +22,7 @@ from yabby.shared.halt import HaltSwitch
 from yabby.testing import calls, says
 
 HOUR, DAY = 3600, 86_400  # the clock starts on Monday 1 March at 17:00, the owner's time
-PAGES = ["/chat", "/xray", "/memory", "/activity", "/schedule", "/usage", "/settings"]
+PAGES = ["/chat", "/xray", "/memory", "/files", "/activity", "/schedule", "/usage", "/settings"]
 
 
 def costs(cost, tokens, cached=0):
@@ -67,7 +67,8 @@ async def test_search_shows_both_scores_and_leads_to_the_line(gateway_home, owne
     hit, *_ = await gateway_home.app.services[MemoryService].search("main", "锅炉", 5, 0)
     await expect(page.locator(".hits li:first-child .score")).to_have_text([f"Words {hit.lexical:.2f}", "Meaning 0.00"])
     await page.get_by_role("link", name="王建国").click()
-    await expect(page.locator("mark")).to_have_text("- 锅炉师傅叫王建国。")
+    await expect(page.locator("#line")).to_have_text("- 锅炉师傅叫王建国。")
+    await expect(page.locator("#line mark")).to_have_text("锅炉")
 
 
 async def test_rules_are_added_shown_as_enforced_or_advisory_and_removed(gateway_home, owner_browser):
@@ -176,7 +177,7 @@ async def test_usage_by_day_and_job_with_the_cached_share_and_the_cap(gateway_ho
     await expect(page.locator(".columns rect title")).to_have_text(
         ["Yesterday · Chats: $0.25", "Today · Digest: $0.50"]
     )
-    low, high = [(await each.bounding_box())["height"] for each in await page.locator(".columns rect").all()]
+    low, high = [(await each.bounding_box())["height"] for each in await page.locator(".columns rect:has(title)").all()]
     assert high == pytest.approx(2 * low, abs=1)
     await page.get_by_role("link", name="Unattended").click()
     await expect(page.locator(".columns text.cap")).to_have_text("daily cap")
@@ -196,7 +197,7 @@ async def test_settings_show_a_channels_true_state_pairing_requests_and_skills(g
     await page.keyboard.press("Enter")
     await expect(page.locator("#toasts")).to_contain_text("mock/spare")
     assert await gateway_home.ask("hello", "newcomer") == ["OK."]
-    assert len(gateway_home.spare.requests) == 1
+    assert len(gateway_home.spare.requests) == 2  # the first was the test
 
     def refuse(_):
         raise ChannelError("The token was revoked.")
@@ -267,6 +268,7 @@ async def test_another_sites_page_can_neither_change_nor_frame_it(gateway_home, 
     assert gateway_home.app.services[HaltSwitch].is_on is False
     owner_browser.faults.clear()
     await page.goto("/settings#proof=made-up")
+    page.on("dialog", lambda each: each.accept())
     await page.get_by_role("button", name="Halt every agent").click()
     await soon(lambda: gateway_home.app.services[HaltSwitch].is_on)
 

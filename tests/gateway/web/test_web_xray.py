@@ -103,7 +103,7 @@ async def test_what_the_owner_had_erased_is_on_no_page(gateway_home, web_client)
     await gateway_home.say("thanks")
     assert "Zanzibar" in (await web_client.get("/xray/request?session=reflection")).text
     await gateway_home.session.run(Forget("Zanzibar"))
-    for each in gateway_home.app.store.event_reader.sessions(10):
+    for each in gateway_home.app.store.event_reader.sessions():
         for path in ("/chat", "/xray", "/xray/request", "/activity", "/schedule"):
             answer = await gateway_home.http.get(path, params={"session": each.key})
             assert answer.status_code == 200, (path, each.key)

@@ -31,6 +31,7 @@ from yabby.core.events import (
     PromptFrozen,
     RepliesRead,
     RequestRead,
+    Retried,
     Status,
     ToolFinished,
     ToolStarted,
@@ -223,6 +224,12 @@ class SessionState:
         return self.turn.status is not None and not self.open_calls and not self.waits
 
     @property
+    def can_retry(self) -> bool:
+        """Whether the last turn failed for want of a model's answer. A turn that was declined has left the prompt."""
+        is_hopeless = any(each.fault in (Fault.DECLINED, Fault.LIMIT) for each in self.turn.failures)
+        return self.turn.status is Status.FAILED and bool(self.turn.failures) and not (is_hopeless or self.task)
+
+    @property
     def chats(self) -> list[Address | None]:
         """The chat that the turn answers in, and the chat of each pending wait."""
         return [self.turn.chat, *(each.chat for each in self.waits.values())]
@@ -289,6 +296,8 @@ class SessionState:
                 self.links.update(*(links_in(each.text) for each in event.sections if each.label is Label.OWNER))
             case NoteAdded():
                 self.links.update(event.links)
+            case Retried():
+                turn.status, turn.chat, turn.failures, turn.crashes, turn.overflows = None, None, [], 0, 0
             case ChatJoined():
                 turn.chat = event.chat
             case CallRefused():

@@ -60,8 +60,13 @@ def fold(text: str) -> str:
     """Remove the differences of letter case, width, accents and Chinese script."""
     if text.isascii():
         return text.lower()
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    text = without_accents(text).casefold()
     return (_simplify()(text) if _HAN.search(text) else text).replace("’", "'")
+
+
+def without_accents(text: str) -> str:
+    """Remove accents, and give full-width letters their usual form."""
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def terms(text: str) -> list[str]:

@@ -10,7 +10,8 @@ from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Notice
 from yabby.core.values import Effect
 from yabby.features.jobs.model import Job
 from yabby.features.jobs.store import JobStore
-from yabby.store.event_reader import END, SessionName, TurnStart
+from yabby.store.event_reader import END, SessionName, TurnBoundary
+from yabby.store.journal import JournalEntry
 from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 
@@ -18,12 +19,14 @@ A_PAGE = 30
 _USUALLY_READ, _MAX_READ = 500, 3_000
 """The turns to read. A silent job that runs every minute must neither make the page slow nor hide the rest."""
 _ENOUGH = 5
+_STARTS = (MessageReceived, Woke)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass
 class ActivityItem:
     at: datetime
+    """When it ended or, if it is still running, began."""
     name: SessionName
     seq: int = 0
     """The sequence number at which the item's turn begins, if it has a turn."""
@@ -37,6 +40,11 @@ class ActivityItem:
     calls: list[ToolStarted | CallRefused] = field(default_factory=list)
     change: ChangeSet | None = None
 
+    @property
+    def is_the_owners(self) -> bool:
+        """Whether the owner did it by hand."""
+        return bool(self.change and self.change.kind in ("edit", "undo", "redo"))
+
 
 @dataclass
 class ActivityReader:
@@ -44,18 +52,18 @@ class ActivityReader:
     _snapshots: Snapshots
     _jobs: JobStore
 
-    async def items(self, before: int, until: datetime | None) -> tuple[list[ActivityItem], TurnStart | None]:
-        """Return the items before a turn's place and time, and the turn that any next page goes on from."""
+    async def items(self, before: int, until: datetime | None) -> tuple[list[ActivityItem], TurnBoundary | None]:
+        """Return the items before a place and time, and the boundary that any next page goes on from."""
         sets = [each for each in self._snapshots.change_sets() if not until or each.at < until]
         by_turn = {(x.agent, x.session, self._snapshots.key_of(x.id)): x for x in sets if x.kind == "turn"}
         found, last = list[ActivityItem](), None
-        for count, start in enumerate(self._starts(before), 1):
+        for count, (latest, start) in enumerate(self._turns(before), 1):
             if count % 50 == 0:
                 await asyncio.sleep(0)
-            if item := self._turn(start, by_turn.get((*start.name, str(start.entry.seq)))):
+            if item := self._turn(latest, start, by_turn.get((*latest.name, str(start.seq)))):
                 found.append(item)
             if len(found) == A_PAGE or count >= (_USUALLY_READ if len(found) >= _ENOUGH else _MAX_READ):
-                last = start
+                last = latest
                 break
         since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
         found += [ActivityItem(x.at, (x.agent, x.session), change=x) for x in sets if x.at >= since and x not in shown]
@@ -63,17 +71,22 @@ class ActivityReader:
         found.sort(key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True)
         return found, last
 
-    def _starts(self, before: int) -> Iterator[TurnStart]:
-        while batch := self._store.event_reader.turn_starts(before, 100):
-            yield from batch
+    def _turns(self, before: int) -> Iterator[tuple[TurnBoundary, JournalEntry]]:
+        """Yield each turn's last boundary with its start, so that turns come in the order in which they ended."""
+        reader = self._store.event_reader
+        while batch := reader.turn_boundaries(before, 100):
+            for each in batch:
+                following = reader.after(each.name, each.entry.seq, 1, (*_STARTS, TurnEnded))
+                if not (following and isinstance(following[0].event, TurnEnded)):
+                    yield from ((each, start) for start in reader.before(each.name, each.entry.seq + 1, 1, _STARTS))
             before = batch[-1].place
 
-    def _turn(self, start: TurnStart, change: ChangeSet | None) -> ActivityItem | None:
-        reader, name, seq, event = self._store.event_reader, start.name, start.entry.seq, start.entry.event
-        end = next((each.seq for each in reader.after(name, seq, 1, (MessageReceived, Woke))), END)
+    def _turn(self, latest: TurnBoundary, start: JournalEntry, change: ChangeSet | None) -> ActivityItem | None:
+        reader, name, seq, event = self._store.event_reader, latest.name, start.seq, start.event
+        end = next((each.seq for each in reader.after(name, seq, 1, _STARTS)), END)
         entries = reader.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
         message = event if isinstance(event, MessageReceived) else None
-        item = ActivityItem(start.entry.at, name, seq, message, status="running" if end == END else "")
+        item = ActivityItem(latest.entry.at, name, seq, message, status="running" if end == END else "")
         ended = end
         for entry in entries:
             if isinstance(entry.event, TurnEnded):

@@ -54,6 +54,11 @@ class ChangeSetView:
     def can_be_undone(self) -> bool:
         return not self.set.is_undone and self.set.agent in self._config.current.agents and can_undo(self.all)
 
+    @property
+    def original(self) -> ChangeSet | None:
+        """The set that this one undoes or redoes."""
+        return self._snapshots.change_set(self.set.original) if self.set.original else None
+
     def files(self, first: int = 0) -> list[ChangedFile]:
         files = []
         for at, change in enumerate(self.all[first : first + FILES_A_PAGE], first):
@@ -76,7 +81,11 @@ class ChangeSetView:
 
 def _held_notices(held: HeldMessages) -> list[OutboxRow]:
     """Return the notices that had no chat app to go to. Cards are left out, since they are shown as cards."""
-    return [each for each in held.all() if each.message.kind == "notice" and not each.message.approval]
+    return [
+        each
+        for each in held.all()
+        if not each.message.approval and (each.message.kind == "notice" or not each.message.session)
+    ]
 
 
 async def _activity(view: View, held: HeldMessages) -> Response:
@@ -85,13 +94,15 @@ async def _activity(view: View, held: HeldMessages) -> Response:
     before, milliseconds = view.number("before", END), min(view.number("until"), _LATEST_TIME)
     until = datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
     found, last = await view.services.call(ActivityReader).items(before, until)
+    is_news = [bool(since) and x.at.timestamp() * 1000 > since and not x.is_the_owners for x in found]
     notices = _held_notices(held)[:NOTICES_A_PAGE]
     return view.page(
         "activity",
         cards=[(each, card_details(view, each)) for each in view.approvals()],
         notices=notices[::-1],
         newest_notice=max((each.id for each in notices), default=0),
-        items=found,
+        news=[each for each, is_new in zip(found, is_news, strict=True) if is_new],
+        others=[each for each, is_new in zip(found, is_news, strict=True) if not is_new],
         changes=partial(view.services.call, ChangeSetView),
         last=last,
         since=since,

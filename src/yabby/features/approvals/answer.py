@@ -55,7 +55,7 @@ class AnswerApproval(SessionRequest[None]):
             turn.result.status, turn.collector.has_children = Status.WAITING, True
             return
         for permit in asked.permits if asked and answer is Answer.ALWAYS else ():
-            store.grants.add(turn.journal.agent, permit, Notice("the owner answered “always” to {id}", id=approval))
+            store.grants.add(turn.journal.agent, permit, Notice("the owner answered “always” on a card"))
         # A group's turn is approved in the owner's chat, and still answers the group.
         has_chat = turn.journal.state.turn.chat not in (None, UNATTENDED)
         keeps_its_chat = turn.agent.public or (turn.is_joined and has_chat)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from yabby.core.cards import Card
 from yabby.core.changes import diff
 from yabby.core.errors import UsageError
-from yabby.core.events import SUBAGENT_PREFIX, Answer
+from yabby.core.events import Answer
 from yabby.core.notices import Notice
 from yabby.features.approvals.answer import AnswerApproval
 from yabby.features.files import editing
@@ -20,13 +20,9 @@ from yabby.ui.web.view import View, post
 
 def cards_of_session(view: View, name: SessionName) -> list[tuple[Card, str]]:
     """Return the session's own cards and its sub-agents', each with its details."""
-
-    def parent(card: Card) -> str | None:
-        is_subagent = card.session.startswith(SUBAGENT_PREFIX)
-        message = view.titles.first_message((card.agent, card.session)) if is_subagent else None
-        return message.task.parent if message and message.task else None
-
-    cards = [card for card in view.approvals() if card.agent == name[0] and name[1] in (card.session, parent(card))]
+    cards = [
+        x for x in view.approvals() if name in ((x.agent, x.session), view.titles.parent_or_self((x.agent, x.session)))
+    ]
     return [(card, card_details(view, card)) for card in cards]
 
 

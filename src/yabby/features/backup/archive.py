@@ -35,6 +35,7 @@ _TRANSIENT = (
     "gateway.json",
     "gateway.new",
     "logins.json",
+    "push.json",
     "stop-*",
     "*.log",
     "*.log.*",

@@ -1,6 +1,7 @@
 """Registers the conversation feature, and defines its chat commands /start, /new and /compact."""
 
-from yabby.core.events import ConversationStarted, Status
+from yabby.core.errors import UsageError
+from yabby.core.events import ConversationStarted, Retried, Status
 from yabby.core.messages import UserInput
 from yabby.core.notices import Notice
 from yabby.features.conversation.greeting import Greet
@@ -9,6 +10,7 @@ from yabby.features.jobs.reminders import SessionReminders
 from yabby.runtime.loop import Loop
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
+from yabby.shared.halt import HaltSwitch
 
 
 async def _start(turn: Turn, argument: str) -> None:
@@ -42,7 +44,17 @@ async def _compact(turn: Turn, argument: str) -> None:
     await turn.run_side_work(compact)
 
 
+async def _retry(turn: Turn, argument: str, halt: HaltSwitch) -> None:
+    """Ask the model again, after it has failed to answer. Nothing that was done is repeated."""
+    halt.require_off()
+    if not turn.journal.state.can_retry:
+        raise UsageError(Notice("There is no failed reply to try again."))
+    turn.loop.append(Retried(), inbox_rows=turn.source.rows)
+    await turn.resume(rereads_files=True)
+
+
 START_COMMAND = ChatCommand("start", _start, is_public=True, survives_stop=True)
 NEW_COMMAND = ChatCommand("new", _new, is_public=True, interrupts=True, is_repeatable=True)
 COMPACT_COMMAND = ChatCommand("compact", _compact)
-FEATURE = Feature(chat_commands=[START_COMMAND, NEW_COMMAND, COMPACT_COMMAND], requests=[Greet])
+RETRY_COMMAND = ChatCommand("retry", _retry)
+FEATURE = Feature(chat_commands=[START_COMMAND, NEW_COMMAND, RETRY_COMMAND, COMPACT_COMMAND], requests=[Greet])

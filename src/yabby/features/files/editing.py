@@ -40,6 +40,14 @@ def read(real: Path) -> FileVersion:
         raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=why)) from None
 
 
+def version_of(real: Path) -> str:
+    """Return a file's digest, or "" if it is too large to edit or cannot be read."""
+    try:
+        return digest(read_file(real, MAX_MEGABYTES))
+    except OSError:
+        return ""
+
+
 def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
     """Save the text if the file is still at `version`, and return the new version. Encoding and line ends stay."""
     if tracker.workspace.root not in real.parents:
@@ -54,7 +62,7 @@ def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
         return version
     file = decode(old.data)
     try:
-        data = file.encode(text.replace("\n", file.line_end))
+        data = file.encode(file.edited(text))
     except EncodingError as error:
         raise UsageError(Notice("{name} was not saved. {why}.", name=name, why=error)) from None
     if len(data) > MAX_MEGABYTES * 1_000_000:

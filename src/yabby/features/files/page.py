@@ -1,85 +1,87 @@
-"""Serves workspace files to the web app: as downloads, and the agent's HTML pages in a frame without scripts."""
+"""The Files page: a folder's listing, or one file's preview."""
 
 import asyncio
-import base64
 import os
-import re
-from pathlib import Path
-from typing import BinaryIO
-from urllib.parse import unquote
+from contextlib import suppress
+from dataclasses import replace
 
-from starlette.responses import FileResponse, HTMLResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.responses import Response
 
-from yabby.core.notices import Notice
-from yabby.core.text import fix_surrogates
-from yabby.ui.web.files import MEDIA, WorkspaceFile, WorkspaceFiles
-from yabby.ui.web.http import Refusal
+from yabby.core.errors import UsageError
+from yabby.core.values import Label
+from yabby.features.files import editing
+from yabby.features.files.web import editor, serving
+from yabby.features.files.web.last_change import last_change
+from yabby.features.files.web.previews import preview_of
+from yabby.shared.workspaces import Workspaces
+from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.view import View, get
-from yabby.workspace.disk import open_file, read_file
+from yabby.workspace import has_self_name, is_note
 
-MAX_PAGE_MEGABYTES = 20
-
-_SEALED = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; media-src data:"
-# No content security policy stops a browser from looking up the host that one of these tags names.
-_REACHING_OUT = re.compile(r"<(?=link|meta|base|i?frame|fencedframe|object|embed)", re.I)
+FILES_A_PAGE = 200
 
 
-class _OpenFile(FileResponse):
-    """A response that reads the file that was opened, whatever a command has put at its path since."""
-
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        media = MEDIA.get(Path(name).suffix.lower(), "application/octet-stream")
-        headers = {"Content-Security-Policy": _SEALED}
-        path, status = f"/dev/fd/{file.fileno()}", os.fstat(file.fileno())
-        super().__init__(path, 200, headers, media, filename=fix_surrogates(name), stat_result=status)
-        self._file = file
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._file:
-            await super().__call__(scope, receive, send)
+def _section_of(path: str) -> str:
+    return "memory" if is_note(f"{path}/") or (has_self_name(path) and "/" not in path) else "files"
 
 
-async def _file(view: View) -> Response:
-    """Serve a file as a download. A picture or a player in a page still shows it."""
-    found = view.files(view.agent).require(view.path)
-    return _OpenFile(open_file(found.real), found.real.name)
+async def _files(view: View, workspaces: Workspaces) -> Response:
+    workspaces.open(view.agent)  # gives a new workspace its templates
+    files, path = view.files(view.agent, as_of=view.moment("at")), view.path or "."
+    found = files.find(path, folders=True)
+    if "edit" in view.query and not (found and found.is_folder):
+        with suppress(UsageError):  # the file's own page says why it cannot be edited
+            return editor.page(view, path if found else path.strip(), _section_of(path))
+    file = found or files.require(path)
+    return await (_folder(view, files, file) if file.is_folder else _file(view, files, file, workspaces))
 
 
-async def _frame(view: View) -> Response:
-    if view.request.headers.get("sec-fetch-dest", "iframe") != "iframe":
-        raise Refusal(403, Notice("The agent's pages are shown only in a frame."))
-    found = view.files(view.agent).require(view.path)
-    beside = view.files(view.agent, os.path.dirname(found.path))
-    headers = {"Content-Security-Policy": f"{_SEALED}; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"}
-    html = await asyncio.to_thread(_self_contained, found, beside)
-    return HTMLResponse(view.config.secrets.mask(html), headers=headers)
+async def _folder(view: View, files: WorkspaceFiles, folder: WorkspaceFile) -> Response:
+    offset, found = view.number("offset"), await asyncio.to_thread(files.listing, folder.real)
+    if (order := view.choice("order", "name", "newest")) == "newest":
+        found.sort(key=lambda each: each.modified, reverse=True)
+    lent = files.workspace.roots if folder.path == "." and not offset else []
+    return view.page(
+        "folder",
+        section=_section_of(folder.path),
+        file=folder,
+        found=found[offset : offset + FILES_A_PAGE],
+        lent=[x for each in lent if each != folder.real and (x := files.find(str(each), folders=True))],
+        more=offset + FILES_A_PAGE if len(found) > offset + FILES_A_PAGE else None,
+        order=order,
+        can_edit=folder.real.is_relative_to(files.workspace.root),
+    )
 
 
-def _self_contained(page: WorkspaceFile, beside: WorkspaceFiles) -> str:
-    """Return the page with the workspace's pictures and styles inlined, since a sandboxed frame has no login."""
-    from selectolax.lexbor import LexborHTMLParser
-
-    bytes_left = MAX_PAGE_MEGABYTES * 1_000_000
-
-    def content(address: str | None) -> tuple[bytes, str]:
-        nonlocal bytes_left
-        found = beside.find(unquote(re.split("[?#]", address or "")[0]))
-        if not found or (bytes_left := bytes_left - found.size) < 0:
-            return b"", ""
-        return read_file(found.real, MAX_PAGE_MEGABYTES), MEDIA.get(found.real.suffix.lower(), "")
-
-    tree = LexborHTMLParser(read_file(page.real, MAX_PAGE_MEGABYTES), encoding=True)
-    for node in tree.css("img[src], audio[src], video[src], source[src]"):
-        if (found := content(node.attributes["src"]))[1]:
-            node.attrs["src"] = f"data:{found[1]};base64,{base64.b64encode(found[0]).decode()}"
-    sheets = [content(each.attributes.get("href"))[0] for each in tree.css("link[rel~=stylesheet i]")]
-    for node in tree.css("a[href], area[href]"):
-        if not (node.attributes["href"] or "").startswith("#"):
-            del node.attrs["href"]
-    tree.strip_tags(["script", "link", "meta", "base", "iframe", "frame", "object", "embed"])
-    styles = "".join(f"<style>{each.decode('utf-8-sig', 'replace')}</style>" for each in sheets)
-    return _REACHING_OUT.sub("&lt;", (tree.html or "").replace("<head>", f"<head>{styles}", 1))
+async def _file(view: View, files: WorkspaceFiles, file: WorkspaceFile, workspaces: Workspaces) -> Response:
+    file = file if file.copy or file.is_lost else replace(file, as_of=None)
+    beside = view.files(view.agent, os.path.dirname(file.path), file.as_of)
+    preview, tracker, is_untrusted = await preview_of(view, beside, file), workspaces.tracker(view.agent), False
+    if preview.data and not file.copy and (is_note(file.path) or tracker.workspace.is_self(file.real)):
+        await tracker.run(lambda: tracker.catch_up(quietly=True))
+        is_untrusted = tracker.approved.label(file.real, preview.data) is Label.UNTRUSTED
+    return view.page(
+        "file",
+        section=_section_of(file.path),
+        file=file,
+        preview=preview,
+        line=view.number("line"),
+        can_edit=preview.text is not None and not file.copy and files.workspace.root in file.real.parents,
+        is_untrusted=is_untrusted,
+        changed_by=None if file.copy else view.services.call(last_change, view, files, file),
+    )
 
 
-ROUTES = [get("/file", _file), get("/frame", _frame)]
+async def _status(view: View) -> Response:
+    """Say whether a file that a page has open is still at the version that it shows."""
+    files = view.files(view.agent)
+    file, stamp = files.find(view.path), view.query.get("stamp", "")
+    has_changed = (file.stamp if file else "") != stamp
+    if has_changed and file and (version := view.query.get("version")):  # it may only have been touched
+        has_changed = editing.version_of(file.real) != version
+    changed_by = view.services.call(last_change, view, files, file) if file and has_changed else None
+    is_editing = "version" in view.query
+    return view.page("file_status", file=file, has_changed=has_changed, changed_by=changed_by, is_editing=is_editing)
+
+
+ROUTES = [get("/files", _files), get("/files/status", _status), *editor.ROUTES, *serving.ROUTES]

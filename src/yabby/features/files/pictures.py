@@ -1,4 +1,4 @@
-"""Prepares pictures for a model. Their libraries are imported when first needed."""
+"""Prepares pictures for a model or a preview. Their libraries are imported when first needed."""
 
 import base64
 import io
@@ -20,7 +20,7 @@ def is_image(start: bytes) -> bool:
     return bool(_IMAGE.match(start) and re.search(rb"[\x00-\x08\x1a\xff]", start))  # text can start with "GIF89a" too
 
 
-def image(data: bytes) -> tuple[Image, str]:
+def image(data: bytes, longest_side: int = LONGEST_SIDE) -> tuple[Image, str]:
     """Return the picture, upright, scaled down and without its metadata, and a line about it."""
     from PIL import Image as Pillow
     from PIL import ImageOps
@@ -36,12 +36,12 @@ def image(data: bytes) -> tuple[Image, str]:
             if source.width * source.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
             is_photo = source.format in ("JPEG", "MPO", "HEIF")
-            source.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
+            source.draft(None, (2 * longest_side, 2 * longest_side))
             upright = ImageOps.exif_transpose(source)
             if upright.mode.startswith("I"):  # 16 bits of grey, which convert() would clip to white
                 upright = upright.convert("I").point(lambda value: value / 256)
             upright = upright.convert("RGBA")
-            upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            upright.thumbnail((longest_side, longest_side))
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Pillow.DecompressionBombError) as error:
         raise ToolError(f"The picture cannot be opened: {error}. Ask the owner for another copy.") from None
     picture = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "white"), upright).convert("RGB")

@@ -89,7 +89,7 @@ class Write(Tool):
             return (before or b"") + paths.encode_for_file(self.path, file.encode_appended, self.content)
         if "\0" in file.text:
             file = TextFile("")
-        text = self.content if "\r" in self.content else self.content.replace("\n", file.line_end)
+        text = self.content if "\r" in self.content else file.edited(self.content)
         return paths.encode_for_file(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
 
     def _require_nothing_lost(self, workspace: Workspace, real: Path, before: bytes, view: FileView) -> None:

@@ -1,5 +1,6 @@
-"""`yabby sessions`: lists sessions, and prints a journal."""
+"""`yabby sessions`: lists sessions, prints a journal, and deletes one."""
 
+import sys
 from datetime import tzinfo
 from typing import Annotated
 
@@ -9,10 +10,16 @@ from yabby.core import events
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.values import Label
+from yabby.features.history.deletion import DeleteConversation
+from yabby.sessions.registry import Sessions
 from yabby.store.journal import JournalEntry
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, argument, command, option
-from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp, translated
+from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp, translated, warn
+from yabby.ui.terminal.prompts import confirm
+
+_Key = Annotated[str, argument("KEY", "From `yabby sessions list`.")]
+_Agent = Annotated[str | None, option("--agent", "ID", "If several agents have that key.")]
 
 
 @command("sessions list")
@@ -35,15 +42,29 @@ def list_sessions(config: ConfigSource, store: Store, as_json: Json = False) -> 
     print_result(as_json, fields, text)
 
 
-@command("sessions history")
-def show_history(
-    config: ConfigSource,
+@command("sessions delete")
+async def delete(
+    sessions: Sessions,
     store: Store,
-    key: Annotated[str, argument("KEY", "From `yabby sessions list`.")],
-    agent: Annotated[str | None, option("--agent", "ID", "If several agents have that key.")] = None,
+    key: _Key,
+    agent: _Agent = None,
+    yes: Annotated[bool, option("--yes -y", help="Do not ask first.")] = False,
     as_json: Json = False,
-) -> None:
-    """Show a session's whole journal."""
+) -> int:
+    """Erase a session's messages for good. Its files, notes, jobs and reminders stay."""
+    session = sessions.get(key, _agent_with(store, key, agent))
+    if sys.stdin.isatty() and not yes and not confirm(Notice("Erase that for good?")):
+        warn(Notice("Nothing was erased."))
+        return 1
+    if not session.state.is_over:
+        await session.stop()
+    await session.run(DeleteConversation())
+    print_result(as_json, {"agent": session.journal.agent, "key": key}, Notice("The conversation is deleted."))
+    return 0
+
+
+def _agent_with(store: Store, key: str, agent: str | None) -> str:
+    """Return the agent whose session the key means."""
     agents = [x.agent for x in store.sessions() if x.key == key and (not agent or x.agent == agent.lower())]
     if not agents:
         raise UsageError(Notice("There is no session {key}. `yabby sessions list` shows them.", key=repr(key)))
@@ -55,7 +76,13 @@ def show_history(
                 names=Notice.joined(", ", agents),
             )
         )
-    entries, zone = store.journal(MAIN if MAIN in agents else agents[0], key).entries(), config.current.timezone
+    return MAIN if MAIN in agents else agents[0]
+
+
+@command("sessions history")
+def show_history(config: ConfigSource, store: Store, key: _Key, agent: _Agent = None, as_json: Json = False) -> None:
+    """Show a session's whole journal."""
+    entries, zone = store.journal(_agent_with(store, key, agent), key).entries(), config.current.timezone
     if as_json:
         print_json([_fields(each, zone) for each in entries])
         return

@@ -55,12 +55,15 @@ class RunReporter(ReportChats):
         record = self._jobs.get(task.job)
         return self.chat(record.job) if record and record.job.delivers else None
 
+    def session_of(self, task: Task) -> str:
+        return _made_in(record.job) if (record := self._jobs.get(task.job)) else ""
+
     def format_time(self, job: Job, moment: datetime) -> str:
         return format_moment(moment, self._clock.now(), job.zone(self._config.current.timezone))
 
     def tell(self, job: Job, notice: Notice, quiet: bool = False) -> None:
         chat = self.chat(job)
-        self._notifier.send(notice, job.agent, chat if chat.private else OWNER, quiet=quiet)
+        self._notifier.report(notice, job.agent, chat if chat.private else OWNER, _made_in(job), quiet=quiet)
 
     def send_fixed_text(self, job: Job, run: JobRun) -> RunReport:
         self._send(job, run, "text", visible_text(job.say), job.label, found=())
@@ -118,15 +121,20 @@ class RunReporter(ReportChats):
         if not messages or not job.delivers:
             return
         chat, key = self.chat(job), "" if job.chat and not job.chat.private else job.session
+        own = self._chat_notes.session_of(chat)
+        shown_in = _made_in(job) or (own[1] if own and own[0] == job.agent else key) or MAIN
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
-            chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
+            chat, own = OWNER, None  # the terminal shows the text, which would reach a chat only hours later
         else:
             for each in messages:
-                self._store.outbox.add(job.agent, chat, each.model_copy(update={"session": key or MAIN}))
+                message = each.model_copy(update={"session": shown_in, "unprompted": True})
+                self._store.outbox.add(job.agent, chat, message)
         source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
         label = weakest([label, job.label])  # the job may have been edited since the run began
         self._chat_notes.add(job.agent, chat, source, words, label, found, key)
+        if own and own != (job.agent, shown_in) and _made_in(job):
+            self._chat_notes.add(job.agent, OWNER, source, words, label, found, shown_in)
 
     def ended(self, job: Job, run: JobRun, status: RunStatus, cause: str) -> None:
         """Count and report the end of a run. `run` is as it was before its last report."""
@@ -175,6 +183,11 @@ class RunReporter(ReportChats):
         skipped = job.schedule.count(first, until, zone)
         self._jobs.record_not_run(job, first, skipped, "skipped", Notice("It was resting after failures."))
         return replace(record, next_run=job.schedule.after(until - timedelta.resolution, zone))
+
+
+def _made_in(job: Job) -> str:
+    """Return the session that made the job, if that was in the web app or a terminal."""
+    return "" if job.chat else job.session
 
 
 def _is_watched(run: JobRun) -> bool:

@@ -30,6 +30,7 @@ _AGENT_IS_GONE = (
     "The job “{name}” is paused, since its agent {agent} is no longer in the settings. To go on: yabby cron resume {id}"
 )
 _MISSED = Notice("yabby was not running, or the run before had not ended.")
+_MISSED_IN_A_HALT = Notice("You had halted every agent.")
 
 
 @dataclass
@@ -123,7 +124,8 @@ class Scheduler(DueWork):
             return None
         due = self._kinds.of(job).due(job, first, now, zone)
         self._jobs.save(replace(record, next_run=due.next_run, state="active" if due.next_run else "done"))
-        self._jobs.record_not_run(job, first, due.missed, "missed", _MISSED)
+        cause = _MISSED_IN_A_HALT if due.missed and self._halt.was_on_at(first) else _MISSED
+        self._jobs.record_not_run(job, first, due.missed, "missed", cause)
         if not due.slot:
             if due.missed and job.schedule.gap_after(first, zone) >= MIN_GAP_TO_REPORT:
                 notice = Notice.plural(

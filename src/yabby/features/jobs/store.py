@@ -1,5 +1,6 @@
 """`JobStore`: reads and writes the tables of jobs and runs."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -33,6 +34,12 @@ class JobStore:
         """Count the agent's active and paused jobs, apart from the built-in ones."""
         where = "state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
         return int(self._rows(f"SELECT count(*) FROM jobs WHERE {where}", f'"agent":"{agent}"')[0][0])
+
+    def has_coming(self, agent: str, session: str) -> bool:
+        """Whether a job that was made in the session is still to run."""
+        made_there = "json_extract(payload, '$.agent') = ? AND json_extract(payload, '$.session') = ?"
+        query = f"SELECT 1 FROM jobs WHERE state = 'active' AND CASE WHEN json_valid(payload) THEN {made_there} END"
+        return bool(self._rows(f"{query} LIMIT 1", agent, session))
 
     def damaged(self) -> list[str]:
         return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _record(row)]
@@ -156,6 +163,19 @@ class JobStore:
         for key in self.matching(erasure):
             self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", key)
         erasure.erase_from("jobs", Job, "id NOT LIKE '%:%'")
+
+    def erase_conversation(self, agent: str, session: str) -> None:
+        """Erase what jobs hold of a session that is being deleted. A job that is still to run stays."""
+        for record in [each for each in self.all() if each.job.agent == agent]:
+            job, is_over = record.job, record.state in ("done", "removed") and not self.running(record.job.id)
+            if job.session == session and is_over:
+                self.delete(job.id)
+                self._rows("DELETE FROM runs WHERE job = ?", job.id)
+            elif job.session == session:
+                self.save(replace(record, job=job.model_copy(update={"request": ""})))
+            if job.key == session:  # that its runs took place is kept
+                query = "UPDATE runs SET payload = ? WHERE job = ? AND status != 'running'"
+                self._rows(query, stored_json(RunReport()), job.id)
 
     def _select(self, rest: str, *arguments: object) -> list[JobRecord]:
         return list(filter(None, map(_record, self._rows(f"{_JOB} {rest}", *arguments))))

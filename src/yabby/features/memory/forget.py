@@ -10,15 +10,14 @@ from pathlib import Path
 from yabby.config.source import ConfigSource
 from yabby.core.changes import abbreviated_list
 from yabby.core.erasing import Eraser
-from yabby.core.events import Forgot
 from yabby.core.language.terms import fold
 from yabby.core.notices import Notice, Translatable
-from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.features.jobs.store import JobStore
 from yabby.features.memory.index.sources import ENDINGS, Sources
 from yabby.features.memory.service import MemoryService
+from yabby.features.memory.traces import TraceRemover
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sessions.registry import Sessions
@@ -83,7 +82,6 @@ class ForgetResult:
 class PhraseEraser:
     _config: ConfigSource
     _store: Store
-    _clock: Clock
     _snapshots: Snapshots
     _executor: SnapshotExecutor
     _jobs: JobStore
@@ -101,7 +99,8 @@ class PhraseEraser:
                 if agent in agents:
                     session = self._sessions.get(key, agent)
                     await (turn.stop() if session.journal is turn.journal else session.stop())
-        found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(self._jobs.matching(erasure))
+        found.events, found.rules = len(events) + len(erasure.titles()), len(erasure.rules())
+        found.jobs = len(self._jobs.matching(erasure))
         trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in agents]
         sources = [self._memory.sources(agent) for agent in agents]
         found.left += [
@@ -116,30 +115,18 @@ class PhraseEraser:
             with self._store.transaction():
                 erasure.apply(events)
                 self._jobs.erase(erasure)
-            self._finish({(each.agent, each.key) for each in events}, eraser)
-            self._store.database.vacuum()
-            await self._purge_indexes()
+            traces = turn.agent.services.call(TraceRemover)
+            traces.reload({(each.agent, each.key) for each in events})
+            self._erase_from_logs(eraser)
+            self._store.audit.record("", Notice("forget some words"))
+            await traces.purge()
         return found
 
-    def _finish(self, sessions: set[tuple[str, str]], eraser: Eraser) -> None:
-        for agent, key in sessions:
-            session = self._sessions.loaded(agent, key)
-            journal = session.journal if session else self._store.journal(agent, key)
-            journal.refresh()
-            journal.append(self._clock.now(), Forgot())
+    def _erase_from_logs(self, eraser: Eraser) -> None:
         for path in [self._config.home.root / "chat-history", *self._config.home.root.glob("*.log*")]:
             with suppress(FileNotFoundError):
                 if (kept := eraser.from_note(data := path.read_bytes())) != data:
                     path.write_bytes(kept)  # in place, since a log may be open
-        self._store.audit.record("", Notice("forget some words"))
-
-    async def _purge_indexes(self) -> None:
-        for agent in self._config.current.agents:
-            if self._memory.path(agent).exists():
-                await self._memory.searcher(agent).purge(self._memory.sources(agent))
-        wanted = tuple(self._memory.path(agent).name for agent in self._config.current.agents)
-        for path in [each for each in self._config.home.index.glob("*.db*") if not each.name.startswith(wanted)]:
-            path.unlink()
 
 
 @dataclass(frozen=True)

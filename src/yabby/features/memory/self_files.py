@@ -50,7 +50,7 @@ class WorkspaceSelfFiles(SelfFiles):
             self._tracker.catch_up(quietly=True)
             if (file := decode(old := self._notes.read(name))).plain != before:
                 raise ToolError(f"{name} has changed meanwhile.")
-            new = encode_for_file(name, file.encode, after.replace("\n", file.line_end), SAVE_AS_UTF8)
+            new = encode_for_file(name, file.encode, file.edited(after), SAVE_AS_UTF8)
             self._notes.rewrite(name, new, one_line(message.text if message else "", 100), key)
             return "\n".join(
                 x for x in diff(name, old, new).splitlines() if x[:1] in "+-" and x[:3] not in ("+++", "---")

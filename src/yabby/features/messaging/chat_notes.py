@@ -76,5 +76,5 @@ class ChatNoteHooks(SessionHooks):
         if not (self._process.is_gateway or is_joined):
             for row in self._store.inbox.waiting(self._journal.agent, self._journal.key):
                 if row.message.report:
-                    loop.append(row.message.as_note(""), inbox_rows=[row.id])
+                    loop.append(row.message.as_event(""), inbox_rows=[row.id])
         return ()

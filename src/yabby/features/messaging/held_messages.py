@@ -9,6 +9,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.event_reader import SessionName
 from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
 
@@ -29,12 +30,17 @@ class HeldMessages:
         with self._store.transaction() if rows else nullcontext():
             for each in rows:
                 self._store.outbox.finish(each.id)
+            self._store.unread.mark_read([each.id for each in rows])
 
     def mark_shown(self, agent: str, key: str) -> None:
-        """Dismiss a session's messages, because the owner has its chat open in the web app."""
-        shown = [x for x in self.all() if (x.agent, x.message.session) == (agent, key) and not x.message.approval]
-        if shown and not any(each.message.report for each in self._store.inbox.waiting(agent, key)):
-            self.dismiss(shown)
+        """Count a session's messages as read, because the owner has its chat open in the web app."""
+        if not any(each.message.report for each in self._store.inbox.waiting(agent, key)):  # or it is not shown yet
+            self.mark_read((agent, key))
+
+    def mark_read(self, *sessions: SessionName) -> None:
+        self.dismiss([x for x in self.all() if (x.agent, x.message.session) in sessions and not x.message.approval])
+        for agent, key in sessions:
+            self._store.unread.mark_read_in_session(agent, key)
 
     def take_for_terminal(self) -> list[Notice]:
         """Dismiss all held messages, and return what a terminal is to show."""

@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field
 
 from yabby.config import routing
+from yabby.config.home import MAIN
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.language.control_words import visible_text
@@ -19,8 +20,10 @@ from yabby.core.tool import CallKey, Output, Tool, ToolError
 from yabby.core.values import Action, Address, Effect, FileKind, Label, Permit, Recovery, Section, Text
 from yabby.features.files.paths import Paths, explain_os_errors, file_stamps
 from yabby.features.messaging.chat_notes import ChatNotes
+from yabby.runtime.reply_files import ReportChats
 from yabby.runtime.tools.toolbox import Toolbox
 from yabby.shared.host_process import HostProcess
+from yabby.shared.push_subscriptions import PushSubscriptions
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 from yabby.workspace import Workspace
@@ -47,6 +50,8 @@ class Messenger:
     _process: HostProcess
     _journal: Journal
     _chat_notes: ChatNotes
+    _report_chats: ReportChats
+    _push: PushSubscriptions
 
     def find(self, to: str | None) -> Address:
         accounts = self._config.current.accounts
@@ -56,11 +61,28 @@ class Messenger:
             known = list(dict.fromkeys([here, *known]))
         if chat := routing.chat_named(known, to or "owner"):
             return chat
+        if (to or "owner").strip().lower() == "owner" and self._push.all() and not self._journal.public:
+            return OWNER
         if not known:
             advice = "The web app shows a file whose path you link in your reply. The owner can run `yabby setup`."
             raise ToolError(f"Nothing was sent: no chat app is set up. {advice}", Label.OWNER)
         names = ", ".join(f"{chat} (the owner)" if chat.private else str(chat) for chat in known)
         raise ToolError(f"Nothing was sent. You can write only to these: {names}.", Label.OWNER)
+
+    def notify(self, key: str, text: str, paths: Sequence[str]) -> str:
+        """Put a message in the web app's chat, as unread. Web Push then tells the owner of it."""
+        journal, state, key = self._journal, self._journal.state, f"{self._journal.digest[:12]}-{key}"
+        links = [f"[{Path(each).name}](<{each}>)" for each in paths]
+        words = "\n".join([visible_text(self._config.current.secrets.mask(text)), *links]).strip()
+        session = (self._report_chats.session_of(state.task) or MAIN) if state.task else journal.key
+        source = f"Your job “{state.task.name}”" if state.task else "You"
+        with self._store.transaction():
+            if state.last_reply and not self._store.outbox.has(key):
+                self._chat_notes.add(journal.agent, OWNER, source, words, state.last_reply.label, state.links, session)
+                self._store.outbox.add(
+                    journal.agent, OWNER, OutboxMessage(kind="reply", text=words, session=session), key
+                )
+        return "It is in the owner's web app, which notifies their devices."
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         outbox, key = self._store.outbox, f"{self._journal.digest[:12]}-{key}"
@@ -133,6 +155,9 @@ class MessageTool(Tool):
 
     async def run(self, messenger: Messenger, workspace: Workspace, key: CallKey) -> Output:
         chat, files = messenger.find(self.to), await self.read_files(workspace)
+        if chat == OWNER:
+            paths = [workspace.show(real) for _, real in self._paths(workspace)]
+            return Output(messenger.notify(key, self.text, paths), Label.OWNER)
         return Output(await messenger.send(key, chat, self.text, files), Label.OWNER)
 
     async def read_files(self, workspace: Workspace) -> list[tuple[str, FileKind, bytes]]:

@@ -71,7 +71,7 @@ def _drop_waiting_messages(
 
     if rows := list(filter(is_dropped, store.inbox.waiting(journal.agent, journal.key))):
         messages = [each.message for each in rows]
-        notes = [each.as_note("This came before a stop, so do not act on it") for each in messages]
+        notes = [each.as_event("This came before a stop, so do not act on it") for each in messages]
         journal.append(clock.now(), *notes, inbox_rows=[each.id for each in rows])
         for chat in dict.fromkeys(each.chat for each in messages):
             gists = [x.text or ", ".join(file.name for file in x.attachments) for x in messages if x.chat == chat]

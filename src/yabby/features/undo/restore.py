@@ -100,10 +100,10 @@ def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreRe
         return next((each.changes for each in snapshots.holds() if each.id == hold.id), hold.changes)
 
     if approved and not hold.on_disk:
-        restored = _apply(tracker, changes, "turn", Notice("approval {id}", id=hold.id), session=hold.session)
+        restored = _apply(tracker, changes, "turn", Notice("a change that you approved"), session=hold.session)
     elif hold.on_disk and not approved:
         restored = _apply(
-            tracker, lambda: [x.reversed() for x in changes()], "undo", Notice("refusal of {id}", id=hold.id)
+            tracker, lambda: [x.reversed() for x in changes()], "undo", Notice("a change that you refused")
         )
     with snapshots.transaction():
         if approved and hold.on_disk:

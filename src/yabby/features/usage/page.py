@@ -78,23 +78,33 @@ def _chart(view: View, report: UsageReport, measure: str, by: str, cap: float | 
     return Chart(report.days, values, list(dict(_ranked(view, report, by, measure))), cap)
 
 
+def _by_job_and_model(view: View, report: UsageReport, day: date, measure: str) -> list[tuple[str, str, UsageTotal]]:
+    rows = [(_named(view, "job", job), model, x) for (job, model), x in report.summed(["job", "model"], day).items()]
+    return sorted(rows, key=lambda row: -_amount(row[2], measure))
+
+
 async def _usage(view: View, budget: DailyBudget) -> Response:
     measure = view.choice("measure", "tokens", "cost")
     by = view.choice("by", *(["cache"] if measure == "tokens" else []), "job", "agent", "model")
     chosen = {"days": view.choice("days", "14", "30", "90"), "measure": measure, "by": by}
     chosen["scope"] = view.choice("scope", "all", "unattended")
     report = view.services.call(UsageReport, int(chosen["days"]), None, chosen["scope"] == "unattended")
+    chosen["day"] = view.choice("day", *map(str, reversed(report.days)))
+    day = date.fromisoformat(chosen["day"])
     agents, cap = view.config.agents, None
     if chosen["scope"] == "unattended" and (measure == "cost" or by == "cache"):  # the cap counts no cached token
         cap = sum(each.daily_cost if measure == "cost" else each.daily_tokens for each in agents.values())
     return view.page(
         "usage",
         chosen=chosen,
+        day=day,
+        day_rows=_by_job_and_model(view, report, day, measure),
+        day_total=report.summed((), day).get((), UsageTotal()),
         assumed=report.assumed,
         chart=_chart(view, report, measure, by, cap),
         total=report.summed(()).get((), UsageTotal()),
         tables={grouping: _ranked(view, report, grouping, measure) for grouping in ("agent", "job", "model")},
-        days=[(view.day(date.fromisoformat(day)), each) for (day,), each in reversed(report.summed(["day"]).items())],
+        days=[(view.day(date.fromisoformat(x)), each) for (x,), each in reversed(report.summed(["day"]).items())],
         caps=[(name, table, budget.spent_today(name), budget.reached(name)) for name, table in agents.items()],
     )
 

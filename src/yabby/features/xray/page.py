@@ -48,7 +48,7 @@ def _breakdown(view: View) -> RequestBreakdown:
 
 
 async def _xray(view: View) -> Response:
-    recent = [(each.agent, each.key) for each in view.event_reader.sessions(100, children=False)]
+    recent = [each.name for each in view.event_reader.sessions()[:100]]
     candidates = [view.session] if "session" in view.query else recent
     name, call = next(((x, call) for x in candidates if (call := _call_at(view, x))), (view.session, None))
     if not call:

@@ -20,14 +20,14 @@ from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.errors import HaltedError, UsageError
 from yabby.core.events import MessageReceived, ModelFailed, ModelReplied, NoteAdded, Status
-from yabby.core.messages import OWNER, UserInput
+from yabby.core.messages import NO_WORDS, OWNER, UserInput
 from yabby.core.protocols import Clock
 from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
 from yabby.features.approvals.answer import answer_in
 from yabby.features.files import pictures
-from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
+from yabby.gateway.inbound.attachments import untrusted
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_message
 from yabby.sessions.registry import Sessions

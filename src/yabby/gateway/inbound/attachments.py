@@ -12,7 +12,7 @@ from yabby.channels import Channel, ChannelError, Downloads, Rejected
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.events import NoteAdded
-from yabby.core.messages import OWNER, Attachment, UserInput
+from yabby.core.messages import NO_WORDS, OWNER, Attachment, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import file_name, one_line, quote
@@ -29,7 +29,6 @@ from yabby.workspace.disk import replace_file
 
 FOLDER = "inbox"
 MAX_ATTEMPTS = 3
-NO_WORDS = "(no words)"
 
 _TRANSCRIBED = "The message is its transcript, in which a word may be misheard."
 _NOT_TRANSCRIBED = "It could not be transcribed. The sender has been told."
@@ -46,6 +45,10 @@ def untrusted(text: str, images: tuple[Image, ...] = ()) -> NoteAdded:
 
 def note_on_file(kind: str, path: str | None, data: bytes) -> NoteAdded:
     return untrusted(f"{_came_with(kind)}{f', saved as {path}' if path else ''}.", _picture(data))
+
+
+def note_on_voice(note: NoteAdded, transcript: str) -> NoteAdded:
+    return untrusted(f"{note.text} {_TRANSCRIBED if transcript else _NOT_TRANSCRIBED}")
 
 
 def _came_with(kind: str) -> str:
@@ -97,7 +100,7 @@ class AttachmentLoader:
             words = await self._voice_notes.transcribe(journal.agent, row.message, name, data)
             if words and not attachment.is_senders:
                 return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
-            return untrusted(f"{note.text} {_TRANSCRIBED if words else _NOT_TRANSCRIBED}"), words
+            return note_on_voice(note, words), words
         except (ChannelError, OSError) as error:
             cause = Notice("{why}.", why=error.strerror) if isinstance(error, OSError) else Notice.of(error)
             notice = Notice("{name} could not be fetched. {why}", name=name, why=cause)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
-from yabby.core.events import NoteAdded
+from yabby.core.events import Event
 from yabby.core.messages import OWNER, UNATTENDED, InboxMessage, InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -44,10 +44,10 @@ class _Notes(SessionRequest[None]):
     rows: tuple[InboxRow, ...]
 
     async def run(self, turn: Turn, keys: KeyNotes) -> None:
-        notes: list[NoteAdded] = []
+        notes: list[Event] = []
         for message in (each.message for each in self.rows):
             notes += keys.notes_on(UserInput(message.text)) if message.corrects else []
-            notes.append(message.as_note("This came in"))
+            notes.append(message.as_event("This came in"))
         turn.loop.append(*notes, inbox_rows=[each.id for each in self.rows])
 
 

@@ -13,14 +13,14 @@ from yabby.core.errors import HaltedError, YabbyError
 from yabby.core.events import Answer
 from yabby.core.language.short_answers import card_answer_in
 from yabby.core.links import links_in
-from yabby.core.messages import UNATTENDED, InboxMessage
+from yabby.core.messages import NO_WORDS, UNATTENDED, InboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address, Label
 from yabby.features.approvals.answer import answer_in
 from yabby.features.approvals.word_answers import command_for, command_of
 from yabby.gateway.channel_supervisor import AccountConnection
-from yabby.gateway.inbound.attachments import NO_WORDS, clean_name
+from yabby.gateway.inbound.attachments import clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
 from yabby.gateway.inbound.edits import MessageEdits
 from yabby.gateway.inbound.holds import InboxHolds
@@ -318,6 +318,8 @@ class InboundFilter:
             why = Notice("I am paused.") if stored.public else HaltedError()
             notice = Notice("{why} Your messages are kept until then.", why=why)
         row = inbox.add(account.name, message.id, message.sender, agent, key, stored)
+        if admitted.chat.private:
+            self._store.unread.mark_read_in_chat(admitted.chat)
         if notice:
             self._notifier.send(notice, agent, admitted.chat)
         return row if stored else None

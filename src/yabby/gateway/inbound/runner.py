@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from yabby.core.errors import HaltedError, StoppedError, YabbyError
-from yabby.core.events import ApprovalAnswered, Event, MessageReceived
+from yabby.core.events import ApprovalAnswered, Event, MessageReceived, Retried
 from yabby.core.messages import OWNER, PUBLIC_FAILURE_NOTICE, InputSource
 from yabby.core.notices import Notice
 from yabby.core.values import Address
@@ -27,7 +27,7 @@ class _HandledObserver(TurnObserver):
         self.happened = asyncio.Event()
 
     def event(self, event: Event) -> None:
-        if isinstance(event, MessageReceived | ApprovalAnswered):
+        if isinstance(event, MessageReceived | ApprovalAnswered | Retried):
             self.happened.set()
 
 

@@ -1,34 +1,51 @@
-"""Serves the web app's chat pages: the list of sessions, a session's messages, and the details of a tool call."""
+"""Serves the web app's chat pages: a session's messages, and the details of a tool call."""
 
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from secrets import token_hex
 
 from starlette.responses import Response
 
-from yabby.config.home import MAIN
 from yabby.core.errors import YabbyError
-from yabby.core.events import Event, ModelReplied
+from yabby.core.events import (
+    ApprovalAnswered,
+    ConversationStarted,
+    Event,
+    MessageReceived,
+    ModelFailed,
+    ModelReplied,
+    Retried,
+    Status,
+    TurnEnded,
+    Woke,
+)
 from yabby.core.notices import Notice
-from yabby.core.values import Call
+from yabby.core.values import Call, Fault
 from yabby.features.approvals.page import cards_of_session
+from yabby.features.jobs.store import JobStore
 from yabby.features.messaging.held_messages import HeldMessages
-from yabby.features.providers.embedded_notice import USED_THE_EMBEDDED_MODEL
 from yabby.features.skills.service import Skills
 from yabby.gateway.web import sending, settings, transcript
+from yabby.gateway.web.written_files import written_places
 from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS
 from yabby.sessions.registry import Sessions
 from yabby.store.event_reader import END, SessionName
+from yabby.store.snapshots.store import Snapshots
 from yabby.ui.web import session_titles
 from yabby.ui.web.feed import StreamingReply
-from yabby.ui.web.files import picture
+from yabby.ui.web.files import VOICE_NOTE, WorkspaceFile, picture
 from yabby.ui.web.http import Refusal
 from yabby.ui.web.markdown import RenderedMarkdown, linked
 from yabby.ui.web.urls import url
 from yabby.ui.web.view import View, get
 
-SESSIONS_A_PAGE = 100
+WRITTEN_SHOWN = 8
+"""The files of a turn that are shown at once. The rest are in a fold."""
+
+_TURN_CHANGES = (MessageReceived, ApprovalAnswered, Woke, Retried, TurnEnded, ConversationStarted)
 
 
 @dataclass
@@ -41,18 +58,46 @@ class ChatPage:
     def __post_init__(self) -> None:
         self.files = self.view.files(self.name[0])
 
-    def formatted(self, text: str, is_whole: bool = True) -> RenderedMarkdown:
-        return RenderedMarkdown(text, self.files, self.view.language, is_whole)
+    def formatted(self, text: str, at: datetime | None = None, is_whole: bool = True) -> RenderedMarkdown:
+        """Render a text. The files that it names are those of the time `at` which it was written."""
+        return RenderedMarkdown(text, self.files.as_of(at) if at else self.files, self.view.language, is_whole)
 
     linked = staticmethod(linked)
 
+    def written(self, seq: int, at: datetime, rest: bool = False) -> tuple[list[WorkspaceFile], int]:
+        """Return the first files of the turn that ends at this event, or the `rest`, and how many more there are."""
+        places = written_places(self.view.event_reader, self.view.services[Snapshots].versions, self.name, seq, at)
+        files = self.files.as_of(at)
+        places = list(filter(files.is_the_owners, places))
+        wanted = places[WRITTEN_SHOWN:] if rest else places[:WRITTEN_SHOWN]
+        return list(filter(None, map(files.at_place, wanted))), 0 if rest else len(places[WRITTEN_SHOWN:])
+
     def state(self) -> str:
         """Render what stands below the last block: what the session is doing, and what it asks."""
-        task = reply.task if (reply := self.streaming_reply()) else None
-        cards, is_waiting = cards_of_session(self.view, self.name), bool(self.view.store.timers.ids(self.name))
-        # List every chat's open request for a key: after logging in, a link to the key form lands on this page.
-        questions = self.view.store.secret_questions.all_open()
-        return self.view.html("state", chat=self, cards=cards, task=task, is_waiting=is_waiting, questions=questions)
+        view, session = self.view, self.view.services[Sessions].loaded(*self.name)
+        is_waiting = bool(view.store.timers.ids(self.name))
+        return view.html(
+            "state",
+            chat=self,
+            cards=cards_of_session(view, self.name),
+            task=reply.task if (reply := self.streaming_reply()) else None,
+            is_waiting=is_waiting,
+            # List every chat's open request for a key: after logging in, a link to the key form lands on this page.
+            questions=view.store.secret_questions.all_open(),
+            failures=session.state.turn.failures if session else [],
+            failure=self._final_failure(),
+            has_reminder=is_waiting or view.services[JobStore].has_coming(*self.name),
+        )
+
+    def _final_failure(self) -> ModelFailed | None:
+        """Return the failure that has ended the last turn, if /retry can take that turn up again."""
+        last = self.view.event_reader.before(self.name, END, 1, _TURN_CHANGES)
+        if not (last and last[0].event == TurnEnded(status=Status.FAILED) and self.name[0] in self.view.config.agents):
+            return None
+        state = self.view.open_session(self.name).state
+        if not state.can_retry:
+            return None
+        return next((x for x in state.turn.failures if x.fault is Fault.ACCOUNT), state.turn.failures[-1])
 
     def streaming_reply(self) -> StreamingReply | None:
         session = self.view.services[Sessions].loaded(*self.name)
@@ -63,16 +108,18 @@ class ChatPage:
             self.view.services[HeldMessages].mark_shown(*self.name)
 
 
-async def _home(view: View) -> Response:
-    is_trying_out = view.store.was_done(USED_THE_EMBEDDED_MODEL) and not settings.lacks_its_key(view, MAIN)
-    return await settings.welcome(view) if settings.needs_a_key(view) and not is_trying_out else await _chat(view)
-
-
 async def _chat(view: View) -> Response:
     """Show a chat. With `at` it opens at that event, and is live only if that event is among the newest."""
     name, at, commands = view.session, view.number("at"), view.services[ChatCommands]
     if not view.event_reader.before(name, END, 1):
         view.open_session(name, keep=False)  # refuses a name that no session could have
+    is_home = view.request.url.path == "/"
+    if (
+        (is_home or not view.event_reader.heading(name))
+        and "try" not in view.query
+        and settings.needs_welcome(view, name[0])
+    ):
+        return await settings.welcome(view)
     ahead = view.event_reader.after(name, at, transcript.PAGE // 2) if at else []
     before = ahead[-1].seq if len(ahead) == transcript.PAGE // 2 else END
     shown, first = transcript.page(view.event_reader, name, before)
@@ -83,12 +130,16 @@ async def _chat(view: View) -> Response:
         "chat",
         chat=ChatPage(view, name),
         title=view.titles.title(name),
+        heading=view.event_reader.heading(name),
+        will_download=settings.is_on_trial(view) and not settings.has_tried_it(view),
         blocks=list(shown.changed),
         first=first,
         at=at,
         cursor=f"{shown.resume_after}.{shown.seq}" if before == END else "",
         parent=(name[0], task.parent) if task and task.parent else None,
         limits={"files": sending.MAX_FILES, "megabytes": sending.MAX_MEGABYTES},
+        most_characters=MAX_MESSAGE_CHARACTERS,
+        voice_note=VOICE_NOTE,
         is_public=view.event_reader.is_public(name),
         commands={key: each.summary for key, each in commands.items()},
         skills={key: each for key, each in view.services[Skills].menu(name[0]).items() if key not in commands},
@@ -140,25 +191,26 @@ async def _picture(view: View) -> Response:
     return picture(getattr(_event_at(view), "images", ()), view.number("n"))
 
 
-async def _sessions(view: View) -> Response:
-    offset = view.number("offset")
-    found = view.sessions(SESSIONS_A_PAGE + 1, offset, children=True)
-    more = offset + SESSIONS_A_PAGE if len(found) > SESSIONS_A_PAGE else None
-    return view.page("sessions", found=found[:SESSIONS_A_PAGE], more=more)
+async def _written(view: View) -> Response:
+    if not (entry := view.event_reader.at(view.session, view.number("seq"))):
+        raise Refusal(404, Notice("That is no longer in the journal."))
+    return view.page("written", files=ChatPage(view, view.session).written(entry.seq, entry.at, rest=True)[0])
 
 
 async def _sidebar(view: View) -> Response:
+    """Render the parts of a page that change although the page's own content does not."""
     current = view.session if "session" in view.query else None
-    return view.page("sidebar", section=view.query.get("section"), current=current)
+    title, heading = (view.titles.title(current), view.event_reader.heading(current)) if current else (None, None)
+    return view.page("sidebar", section=view.query.get("section"), current=current, title=title, heading=heading)
 
 
 ROUTES = [
-    get("/", _home),
+    get("/", _chat),
     get("/chat", _chat),
     get("/chat/new", _new),
     get("/chat/earlier", _earlier),
     get("/chat/step", _step),
     get("/chat/picture", _picture),
-    get("/sessions", _sessions),
+    get("/chat/written", _written),
     get("/sidebar", _sidebar),
 ]

@@ -1,4 +1,4 @@
-"""The routes for what the owner sends from a chat page: messages, commands, files and stop."""
+"""The routes for what the owner sends from a chat page: messages, commands, files, voice notes and stop."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -10,12 +10,13 @@ from pydantic import Field
 from yabby.channels.common import file_kind
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
-from yabby.core.messages import IN_THE_WEB_APP, UserInput
+from yabby.core.messages import IN_THE_WEB_APP, NO_WORDS, InboxMessage, UserInput
 from yabby.core.notices import Notice
 from yabby.core.text import file_name
 from yabby.core.values import Label
 from yabby.gateway.inbound import attachments
 from yabby.gateway.inbound.attachments import AttachmentLoader
+from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import check_message
 from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
@@ -40,10 +41,15 @@ class _Message:
     """An id that the page makes up, and uses again if it does not know whether the message arrived."""
     text: str = ""
     files: Annotated[list[str], Field(max_length=MAX_FILES)] = field(default_factory=list)
+    only_if_stop: bool = False
+    """Whether earlier messages are still on their way. A stop must not wait for them, and anything else must."""
 
 
 async def _send(view: View) -> dict[str, Any]:
     message, session = await view.body(_Message), view.open_session(view.session)
+    if message.only_if_stop:
+        typed = view.services[ChatCommands].parse(message.text)
+        return {"is_stop": True, **await _stop(view, message.text)} if typed and typed.is_stop else {"is_stop": False}
     if view.store.inbox.session_of(_SOURCE, message.id):
         return {"notices": []}
     if message.id not in _in_flight:
@@ -58,11 +64,12 @@ async def _deliver(view: View, session: Session, message: _Message) -> list[Noti
     typed = request.command(view.services[ChatCommands])
     if not (typed and typed.is_stop):  # a stop must work on a full disk, and may be repeated
         view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
+        view.store.conversations.archive(view.session, False)
     return notices
 
 
 async def _request(view: View, session: Session, message: _Message) -> SessionRequest[None]:
-    text = message.text if message.text.strip() or not message.files else attachments.NO_WORDS
+    text = message.text if message.text.strip() or not message.files else NO_WORDS
     check_message(text)
     if (command := view.services[ChatCommands].parse(text)) and not (message.files and command.may_be_a_skill):
         if message.files and command.name != "stop":
@@ -71,10 +78,27 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
     if message.files:
         _require_private(session)
     files = view.files(session.journal.agent)
-    notes = [await asyncio.to_thread(_note_on, files.require(each)) for each in message.files]
+    loaded = [await _load(view, files.require(each)) for each in message.files]
+    notes = [note for note, _ in loaded]
+    if spoken := [words for _, words in loaded if words]:
+        text = "\n".join(filter(str.strip, [message.text, *spoken]))
+        if (command := view.services[ChatCommands].parse(text)) and command.is_stop and not command.argument:
+            return Say("/stop")
     if not session.journal.public and _ON_THE_WEB not in session.journal.events:
         notes.insert(0, _ON_THE_WEB)
     return ReceiveMessages((UserInput(text, notes=tuple(notes)),))
+
+
+async def _load(view: View, file: WorkspaceFile) -> tuple[NoteAdded, str]:
+    """Return a note on the file and, if it is a voice note, its transcript."""
+    if not (file.is_a_voice_note and view.config.settings.speech.voice_notes):
+        return await asyncio.to_thread(_note_on, file), ""
+    data, sender = (
+        await asyncio.to_thread(read_file, file.real, MAX_MEGABYTES),
+        InboxMessage(text="", label=Label.OWNER),
+    )
+    words = await view.services[VoiceNotes].transcribe(file.agent, sender, file.name, data)
+    return attachments.note_on_voice(attachments.note_on_file("voice", file.path, b""), words), words
 
 
 def _note_on(file: WorkspaceFile) -> NoteAdded:
@@ -95,9 +119,18 @@ async def _upload(view: View) -> dict[str, Any]:
     return {"path": path}
 
 
-async def _stop(view: View) -> dict[str, Any]:
-    notices = await start_request(view.open_session(view.session), Say("/stop"))
+async def _stop(view: View, text: str = "/stop") -> dict[str, Any]:
+    notices = await start_request(view.open_session(view.session), Say(text))
     return {"notices": list(map(view.translate, notices))}
 
 
-ROUTES = [post("/chat/send", _send), post("/chat/upload", _upload), post("/chat/stop", _stop)]
+async def _retry(view: View) -> str:
+    return Notice.lines(await start_request(view.open_session(view.session), Say("/retry")))
+
+
+ROUTES = [
+    post("/chat/send", _send),
+    post("/chat/upload", _upload),
+    post("/chat/stop", _stop),
+    post("/chat/retry", _retry),
+]

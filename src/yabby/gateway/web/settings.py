@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -11,10 +12,22 @@ from starlette.responses import Response
 from yabby import __version__
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
+from yabby.core.changes import abbreviated_list
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
+from yabby.features.jobs.store import JobStore
 from yabby.features.pairing.service import PairingService
-from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model, sign_in, takes_an_address
+from yabby.features.providers.embedded_notice import USED_THE_EMBEDDED_MODEL
+from yabby.features.providers.model_check import send_test_request
+from yabby.features.providers.setup import (
+    OTHER,
+    at_address,
+    check_key,
+    set_up_model,
+    sign_in,
+    takes_an_address,
+)
+from yabby.features.push.sender import PushSender
 from yabby.features.skills.service import Skills
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.settings_follower import SettingsFollower
@@ -22,10 +35,12 @@ from yabby.models import catalog
 from yabby.models.providers import EMBEDDED, LOCAL, Provider
 from yabby.models.remote.listing import running_servers
 from yabby.net.redirect_listener import LAST_PAGE
+from yabby.sessions.registry import Sessions
 from yabby.shared.agents import Agents
 from yabby.shared.model_registry import ModelRegistry
 from yabby.shared.sign_ins import PendingSignIns
 from yabby.shared.workspaces import Workspaces
+from yabby.store.event_reader import SessionName
 from yabby.ui.web.http import Refusal
 from yabby.ui.web.view import View, get, post
 
@@ -37,10 +52,18 @@ def lacks_its_key(view: View, agent: str) -> bool:
     return provider.lacks_key
 
 
-def needs_a_key(view: View) -> bool:
-    """Whether the main agent needs a key. It needs none if the owner has chosen the embedded model."""
-    is_on_trial = not view.config.agents[MAIN].model and view.services[ModelRegistry].model_of(MAIN) == EMBEDDED
-    return is_on_trial or lacks_its_key(view, MAIN)
+def is_on_trial(view: View) -> bool:
+    """Whether the main agent has the embedded model only because no other is set up."""
+    return not view.config.agents[MAIN].model and view.services[ModelRegistry].model_of(MAIN) == EMBEDDED
+
+
+def has_tried_it(view: View) -> bool:
+    return view.store.was_done(USED_THE_EMBEDDED_MODEL)
+
+
+def needs_welcome(view: View, agent: str) -> bool:
+    """Whether the first page stands in for an empty chat, since the owner has neither given a key nor gone without."""
+    return agent == MAIN and (lacks_its_key(view, MAIN) or (is_on_trial(view) and not has_tried_it(view)))
 
 
 def _providers(view: View) -> list[Provider]:
@@ -73,8 +96,33 @@ async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Wo
         warnings=gateway.status()["warnings"],
         version=__version__,
         since=gateway.since,
-        needs_a_key=needs_a_key(view),
+        needs_a_key=(needs_a_key := is_on_trial(view) or lacks_its_key(view, MAIN)),
+        shows_key_form=needs_a_key or "model" in view.query,
+        wanted=view.query.get("model") or ("" if is_on_trial(view) else models.model_of(MAIN)),
+        halt_question=view.services.call(_halt_question, view),
+        push_failure=view.services[PushSender].failures.get(view.login),
     )
+
+
+def _halt_question(view: View, jobs: JobStore, sessions: Sessions) -> str:
+    """Ask whether to halt, and say what that would stop."""
+    _, store = view.language, view.store
+
+    def titles(names: Iterable[SessionName]) -> str:
+        chats = dict.fromkeys(map(view.titles.parent_or_self, names))
+        return _.translate(abbreviated_list(view.titles.title(each).text for each in chats))
+
+    running = titles((x.journal.agent, x.journal.key) for x in sessions.all_loaded() if x.is_in_use or x.is_working)
+    asking, waiting = titles(store.sessions_awaiting_approval()), titles(store.timers.sessions())
+    coming = _.translate(abbreviated_list(x.job.name for x in jobs.all() if x.state == "active" and not x.job.built_in))
+    lines = [
+        running and _("The work in these chats is stopped: {chats}", chats=running),
+        asking and _("The open questions in these chats are withdrawn: {chats}", chats=asking),
+        waiting and _("The waits in these chats are called off: {chats}", chats=waiting),
+        coming and _("These jobs and reminders do not run meanwhile: {jobs}", jobs=coming),
+        _("No message is answered, and no heartbeat runs, until you let the agents go on."),
+    ]
+    return "\n".join([_("Halt every agent?"), *(f"• {each}" for each in lines if each)])
 
 
 async def _qr_code(view: View, gateway: Gateway) -> Response:
@@ -117,8 +165,9 @@ async def _key(view: View, follower: SettingsFollower, sign_ins: PendingSignIns)
     provider = replace(provider, api_key=key or provider.api_key)
     if provider.lacks_key:
         raise UsageError(Notice("Paste the key first."))
-    name = provider.name
-    reference = catalog.resolve(f"{name}/{given.model.strip().removeprefix(f'{name}/')}", {name: provider})
+    name, current = provider.name, view.services[ModelRegistry].model_of(MAIN)
+    model = given.model.strip() or (current if current.startswith(f"{name}/") else "")
+    reference = catalog.resolve(f"{name}/{model.removeprefix(f'{name}/')}", {name: provider})
     agent = MAIN if given.use or given.first else None
     warning = await set_up_model(view.services[ConfigSource], reference, provider, key, agent)
     follower.follow()
@@ -135,6 +184,11 @@ class _Model:
 async def _model(view: View, agents: Agents, models: ModelRegistry, follower: SettingsFollower) -> str:
     given = await view.body(_Model)
     agent, reference = agents.named(given.agent), models.resolve(given.model)
+    provider = view.config.providers[reference.partition("/")[0]]
+    if provider.lacks_key:
+        raise UsageError(Notice("There is no key for {name} yet. Add one below, with this model.", name=provider.name))
+    if provider.name != LOCAL:  # trying that would download it
+        await send_test_request(models.open(reference), reference)
     view.services[ConfigSource].save(f"agents.{agent}.model", reference)
     follower.follow()
     return view.language("The model of {agent} is now {model}.", agent=agent, model=reference)

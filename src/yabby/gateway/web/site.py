@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
 from yabby.features import feature_modules
+from yabby.features.push.sender import PushSender
 from yabby.gateway.web import chat, sending, settings, stream
 from yabby.ui.web.logins import KEY_LENGTH, LOGIN_LASTS, Logins, with_key
 from yabby.ui.web.view import View, get, post
@@ -18,9 +19,10 @@ HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src "
         "'self'; media-src 'self'; connect-src 'self'; "
-        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "manifest-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
+    "Service-Worker-Allowed": "/",
     "X-DNS-Prefetch-Control": "off",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -31,9 +33,10 @@ HEADERS = {
 async def _log_in(view: View) -> Response:
     """Log in with a one-time code, or show the login page.
 
-    The login page also replaces a page whose address lacks the key, which the page's script then adds.
+    The login page also replaces a page whose address lacks the key, which the page's script then adds. An app on a
+    phone's home screen has no address bar, so the page has a field for the whole link.
     """
-    logins, code = view.services[Logins], view.query.get("code", "")
+    logins, code = view.services[Logins], view.query.get("code", "").strip().rpartition("code=")[2]
     if not (secrets := logins.log_in(code) if view.request.method == "GET" else None):
         return view.redirect("/") if view.key else view.page("login", 401, is_used=bool(code))
     cookie, proof = secrets
@@ -48,8 +51,9 @@ class _LogOut:
     everywhere: bool = False
 
 
-async def _log_out(view: View) -> dict[str, Any]:
+async def _log_out(view: View, push: PushSender) -> dict[str, Any]:
     view.services[Logins].log_out(view.request, (await view.body(_LogOut)).everywhere)
+    push.current()  # drops the subscriptions of the logins that have ended
     return {"go": "/"}
 
 

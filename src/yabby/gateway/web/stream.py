@@ -37,7 +37,7 @@ class _Follower:
         self._state: str | None = None
         self._words: list[str] | None = None
 
-    async def news(self, is_stale: bool) -> dict[str, Any]:
+    async def news(self, is_stale: bool, is_attended: bool) -> dict[str, Any]:
         view, transcript, news = self._view, self._transcript, dict[str, Any]()
         while is_stale and (entries := view.event_reader.after(self._chat.name, transcript.seq, _AT_A_TIME)):
             for entry in entries:
@@ -53,8 +53,9 @@ class _Follower:
             news["blocks"] = view.html("blocks", chat=self._chat, blocks=blocks, first=0)
             news["cursor"], self._shown_seq = f"{transcript.resume_after}.{transcript.seq}", transcript.seq
             transcript.changed.clear()
-        if is_stale:
+        if is_stale and is_attended:
             self._chat.mark_shown()
+        if is_stale:
             news["language"] = view.language_now().code
         if is_stale and self._state != (state := self._chat.state()):
             news["state"] = self._state = state
@@ -78,16 +79,17 @@ async def _events(view: View) -> Response:
         if not (found := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", cursor)):
             raise UsageError(Notice("cursor must be as the page gave it."))
         follower = _Follower(ChatPage(view, view.session), int(found[1]), int(found[2]))
-    return StreamingResponse(_stream(view, follower), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+    stream = _stream(view, follower, view.query.get("tab", ""), view.number("idle"))
+    return StreamingResponse(stream, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
 
-async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
+async def _stream(view: View, follower: _Follower | None, tab_id: str, idle_seconds: int) -> AsyncIterator[str]:
     logins = view.services[Logins]
-    with view.services[Feed].opened(view.session if follower else None) as tab:
+    with view.services[Feed].opened(view.session if follower else None, tab_id, idle_seconds) as tab:
         while not view.services[HostProcess].is_closing and (not view.key or logins.has_cookie(view.request)):
             tab.woken.clear()
             began, is_stale, tab.is_stale = time.monotonic(), tab.is_stale, False
-            news = await follower.news(is_stale) if follower else {}
+            news = await follower.news(is_stale, bool(tab.seconds_attended)) if follower else {}
             spent = time.monotonic() - began
             yield f"data: {json.dumps({**news, 'stale': is_stale})}\n\n"
             if "reload" in news:

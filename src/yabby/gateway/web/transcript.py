@@ -16,20 +16,25 @@ from yabby.core.events import (
     Deferred,
     Event,
     FilesAttached,
+    Forgot,
     MessageReceived,
     ModelConsulted,
+    ModelFailed,
     ModelReplied,
     NoteAdded,
     NotesRecalled,
+    NoticeCopied,
     NoticeGiven,
     ToolFinished,
     ToolStarted,
+    TurnEnded,
     Unreadable,
 )
 from yabby.core.values import Action, Call, Label, Thought
 from yabby.runtime.tools.toolbox import CALL_TOOL
 from yabby.store.event_reader import END, EventReader, SessionName
 from yabby.store.journal import JournalEntry
+from yabby.ui.web.attachment_notes import attached_path
 
 PAGE = 50
 """The events on one page. The browser asks for more as the owner scrolls up."""
@@ -37,12 +42,24 @@ ABOUT_A_CALL = (ApprovalRequested, ApprovalAnswered, CallRefused, ToolStarted, D
 
 _FURTHEST_BACK = 400
 # These read notes that were written for the model, not notices. Old journals have the notes only as this text.
-_ATTACHED = re.compile(r"The next message came with [a-z ]+?(?:, saved as (.+))?\.")
 _QUOTED = re.compile(r"The next message replies to this:\n(.*)", re.S)
 _REPORT = re.compile(r"(?:Your job “(.*?)”|(Your heartbeat)|You).*? sent this here at [^\n]*:\n(>.*)", re.S)
 
 Kind = Literal[
-    "message", "attachment", "quote", "reply", "files", "work", "notice", "report", "aside", "summary", "fresh", "gap"
+    "message",
+    "attachment",
+    "quote",
+    "reply",
+    "partial",
+    "files",
+    "work",
+    "written",
+    "notice",
+    "report",
+    "aside",
+    "summary",
+    "fresh",
+    "gap",
 ]
 
 
@@ -58,6 +75,7 @@ class CallRow:
     deferred: Deferred | None = None
     result: ToolFinished | None = None
     result_seq: int = 0
+    finished_at: datetime | None = None
 
     @property
     def tool(self) -> tuple[str, dict[str, Any] | None]:
@@ -89,6 +107,7 @@ class CallRow:
                 self.deferred, self.state = event, "waiting" if event.until else "running"
             case ToolFinished():
                 self.result, self.result_seq, self.state = event, entry.seq, event.shown_outcome
+                self.finished_at = entry.at
 
 
 @dataclass(eq=False)
@@ -100,6 +119,8 @@ class ChatBlock:
     text: str = ""
     source: str = ""
     steps: list[CallRow] = field(default_factory=list)
+    is_replaced: bool = False
+    """For the text of a reply that broke off, whether a later attempt has given another."""
 
     @property
     def id(self) -> str:
@@ -114,11 +135,12 @@ class Transcript:
         self.calls: dict[str, tuple[ChatBlock, CallRow]] = {}
         """The calls that have not finished, each with its block."""
         self._work: ChatBlock | None = None
+        self._partial: ChatBlock | None = None
 
     @property
     def resume_after(self) -> int:
         """Return the event after which a new transcript must start to give the same blocks for later events."""
-        blocks = [*(block for block, _ in self.calls.values()), *filter(None, [self._work])]
+        blocks = [*(block for block, _ in self.calls.values()), *filter(None, [self._work, self._partial])]
         return min((each.seq - 1 for each in blocks), default=self.seq)
 
     def apply(self, entry: JournalEntry) -> None:
@@ -126,8 +148,16 @@ class Transcript:
         match event := entry.event:
             case MessageReceived():
                 self._add("message", entry, event.text)
+                self._partial = None
             case ModelReplied():
+                self._replace_partial(None)
                 self._reply(entry, event)
+            case ModelFailed() if event.partial_text:
+                self._replace_partial(self._add("partial", entry, event.partial_text))
+            case TurnEnded():  # the template leaves this block out if the turn has written no file
+                self.changed[ChatBlock("written", entry.seq, entry.at, event)] = None
+            case NoticeCopied():
+                self._add("notice", entry, event.text, "copied")
             case FilesAttached() if event.files:
                 self._add("files", entry)
             case NoticeGiven():
@@ -141,6 +171,7 @@ class Transcript:
             case Compacted():
                 self._add("summary", entry, event.summary)
             case ConversationStarted() if entry.seq > 1:
+                self._partial = None
                 self._add("fresh", entry)
             case Unreadable():
                 self._add("gap", entry)
@@ -154,6 +185,12 @@ class Transcript:
         block = ChatBlock(kind, entry.seq, entry.at, entry.event, text, source)
         self.changed[block], self._work = None, block if kind == "work" else None
         return block
+
+    def _replace_partial(self, by: ChatBlock | None) -> None:
+        if self._partial:
+            self._partial.is_replaced = True
+            self.changed[self._partial] = None
+        self._partial = by
 
     def _reply(self, entry: JournalEntry, reply: ModelReplied) -> None:
         thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
@@ -170,8 +207,8 @@ class Transcript:
         """Add a block for a note. yabby's own reminders to the model are left to the X-ray page."""
         if note.report and (found := _REPORT.match(note.text)):
             self._add("report", entry, _unquoted(found[3]), found[1] or ("heartbeat" if found[2] else ""))
-        elif found := _ATTACHED.fullmatch(note.text):
-            self._add("attachment", entry, found[1] or "")
+        elif (path := attached_path(note.text)) is not None:
+            self._add("attachment", entry, path)
         elif found := _QUOTED.match(note.text):
             self._add("quote", entry, _unquoted(found[1]))
         elif note.label is Label.UNTRUSTED or "\n>" in note.text:
@@ -193,6 +230,8 @@ def page(event_reader: EventReader, name: SessionName, before: int = END) -> tup
     transcript = Transcript(0)
     for entry in entries:
         transcript.apply(entry)
+    if [type(each.event) for each in entries[:2]] == [Forgot, ConversationStarted]:  # all that a deletion leaves
+        transcript.changed = {block: None for block in transcript.changed if block.seq > entries[1].seq}
     for _, step in transcript.calls.values() if before < END else ():
         for entry in event_reader.about_call(name, step.call.id, transcript.seq, ABOUT_A_CALL):
             step.apply(entry)

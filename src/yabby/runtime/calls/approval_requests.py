@@ -15,6 +15,9 @@ from yabby.runtime.calls.executor import Execution, JudgedCall, ToolExecutor
 
 MAX_CALLS_ON_A_CARD = 10
 
+_FILE_HAS_CHANGED = Notice("the file has changed since you were first asked, so your yes no longer fits")
+_ACTION_HAS_CHANGED = Notice("what it would do has changed since you were first asked, so your yes no longer fits")
+
 
 async def approval_request(executor: ToolExecutor, execution: Execution, judged: JudgedCall) -> ApprovalRequested:
     calls = [judged]
@@ -26,7 +29,11 @@ async def approval_request(executor: ToolExecutor, execution: Execution, judged:
             if following.verdict.decision is not Decision.ASK or not has_a_diff:
                 break
             calls.append(following)
-    return request_for(executor, calls)
+    request = request_for(executor, calls)
+    if not (execution.approved and executor.journal.state.open_calls[judged.call_id].approved):
+        return request
+    changed = _FILE_HAS_CHANGED if judged.action.rewrite or judged.action.carries else _ACTION_HAS_CHANGED
+    return request.model_copy(update={"reason": Notice.joined("; ", [changed, request.reason])})
 
 
 def request_for(executor: ToolExecutor, calls: Sequence[JudgedCall]) -> ApprovalRequested:

@@ -12,6 +12,7 @@ from pathlib import Path
 from yabby.core.changes import SPECIAL, Change, Node, digest
 from yabby.core.notices import Notice
 from yabby.core.policy.auto_run import may_run_by_itself
+from yabby.core.protocols import Clock
 from yabby.runtime.changes.copy_budget import CopyBudget
 from yabby.store.snapshots.store import Snapshots
 from yabby.workspace import has_self_name, is_note, tree
@@ -47,9 +48,10 @@ class ApplyResult:
 
 
 class FolderHistory:
-    def __init__(self, snapshots: Snapshots, home: Path, cap: int, command_homes: Path) -> None:
+    def __init__(self, snapshots: Snapshots, home: Path, cap: int, command_homes: Path, clock: Clock) -> None:
         """`cap` is the number of bytes that all copies together may take."""
         self.snapshots, self._home, self._cap, self._command_homes = snapshots, home, cap, command_homes
+        self._clock = clock
 
     def key(self, root: Path) -> str:
         """Return a folder's stored name, which is relative inside the home so that the home can be moved."""
@@ -119,6 +121,7 @@ class FolderHistory:
             for path, current in sorted(scan.updates.items())
         ]
         self.snapshots.update(root, scan.updates)
+        self.snapshots.versions.record(changes, self._clock.now())
         return [each for each in changes if each.before != each.after]
 
     def apply(self, changes: Iterable[Change], *, overwrite: bool = False, clear_unkept: bool = False) -> ApplyResult:

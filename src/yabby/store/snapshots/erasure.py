@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from yabby.core.changes import Change, Node
-from yabby.core.erasing import Eraser
+from yabby.core.erasing import ERASED_MARK, Eraser
 from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
@@ -30,6 +30,12 @@ class SnapshotErasure:
             for path, (_, node) in self._snapshots.nodes(root).items()
             if node.content in digests
         ]
+
+    def erase_titles(self, agent: str, session: str) -> bool:
+        """Erase the titles of a session's change sets, which quote its messages. Return whether there were any."""
+        query = "UPDATE change_sets SET title = ? WHERE agent = ? AND session = ? AND kind NOT IN ('undo', 'redo')"
+        with self._snapshots.transaction():
+            return bool(self._rows(f"{query} RETURNING id", ERASED_MARK, agent, session))
 
     def erase(
         self,

@@ -75,6 +75,8 @@ class SnapshotSpace:
         self._rows("DELETE FROM moves WHERE change_set NOT IN (SELECT change_set FROM changes)")
         rows = self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT} UNION {_NAMED})")
         self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
+        is_gone = "NOT EXISTS (SELECT 1 FROM nodes WHERE (root, path) = (replaced.root, replaced.path))"
+        self._rows(f"DELETE FROM replaced WHERE content NOT IN (SELECT digest FROM blobs) AND {is_gone}")
         return bool(unused)
 
     def prune(self, max_bytes: int) -> bool:
@@ -122,7 +124,7 @@ def copy_without_lent_folders(source: Path, target: Path) -> None:
         copy.rows("ATTACH ? AS source", str(source))
         copy.rows("BEGIN")  # not IMMEDIATE, which would shut other writers out of the source
         copy.rows("INSERT INTO main.change_sets SELECT * FROM source.change_sets")
-        for table in ("trees", "nodes", "approved", "changes", "watches"):
+        for table in ("trees", "nodes", "approved", "changes", "watches", "replaced"):
             copy.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE root IN {workspaces}")
         copy.rows(f"INSERT INTO main.holds SELECT * FROM source.holds WHERE NOT EXISTS ({elsewhere})")
         copy.rows(f"INSERT INTO main.blobs SELECT * FROM source.blobs WHERE digest IN ({_PRESENT} UNION {_NAMED})")

@@ -17,6 +17,7 @@ from yabby.store.approved_files import ApprovedFiles
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 from yabby.store.snapshots.space import SnapshotSpace
+from yabby.store.snapshots.versions import FileVersions
 
 _UNREPORTED = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo', 'interim')"
 
@@ -50,6 +51,7 @@ class Snapshots:
     def __init__(self, path: Path, approved_files: ApprovedFiles) -> None:
         self.database, self.approved_files = Database(path, SNAPSHOT_MIGRATIONS, shrinks=True), approved_files
         self._rows, self.space = self.database.rows, SnapshotSpace(self.database, path)
+        self.versions = FileVersions(self.database)
         self._trees, self._shared_trees = _Trees(), dict[str, _Tree]()
         self._writing = threading.Lock()
 

@@ -74,8 +74,20 @@ class Logins:
         return key if self.has_cookie(request) and hmac.compare_digest(given.encode(), key.encode()) else ""
 
     def has_cookie(self, request: HTTPConnection) -> bool:
-        end = self._ends.get(self._signed("cookie", request.cookies.get(self.cookie, "")), 0)
-        return end > self._clock.now().timestamp()
+        return self._lasts(self._signed("cookie", request.cookies.get(self.cookie, "")))
+
+    def id_of(self, request: HTTPConnection) -> str:
+        """Return a name for the request's login that may be stored, since it opens nothing. It is "" for no login."""
+        signature = self._signed("cookie", request.cookies.get(self.cookie, ""))
+        return f"{signature}.{self._signed('id', signature)}" if self._lasts(signature) else ""
+
+    def is_current(self, login: str) -> bool:
+        """Whether the login with that id has neither expired, nor been ended by a logout or a new token."""
+        signature, _, check = login.partition(".")
+        return self._lasts(signature) and check == self._signed("id", signature)
+
+    def _lasts(self, signature: str) -> bool:
+        return self._ends.get(signature, 0) > self._clock.now().timestamp()
 
     def check(self, request: HTTPConnection) -> None:
         """Refuse a request that another site may have caused. A browser sends the cookie with those too."""

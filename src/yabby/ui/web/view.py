@@ -18,7 +18,7 @@ from yabby.config.loader import Config
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
-from yabby.core.errors import UsageError, YabbyError
+from yabby.core.errors import HaltedError, UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import SHORT_MONTHS, escape_controls, fix_surrogates, one_line
@@ -27,21 +27,23 @@ from yabby.sessions.session import Session
 from yabby.shared.agents import Agents
 from yabby.shared.halt import HaltSwitch
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.shared.push_subscriptions import PushSubscriptions
 from yabby.store.event_reader import END, SessionName
 from yabby.store.store import Store
 from yabby.translations import LANGUAGES, Language
-from yabby.ui.web.diffs import diff_lines
+from yabby.ui.web.diffs import diff_lines, shown_and_folded
 from yabby.ui.web.feed import Feed
-from yabby.ui.web.files import WorkspaceFiles
+from yabby.ui.web.files import WorkspaceFiles, name_of
 from yabby.ui.web.http import Refusal, error_of, parsed, services_of
 from yabby.ui.web.logins import Logins, with_key
-from yabby.ui.web.session_titles import SessionRow, SessionTitles, plain
-from yabby.ui.web.urls import url
+from yabby.ui.web.notifications import Notifications, card_key
+from yabby.ui.web.session_list import SessionList
+from yabby.ui.web.session_titles import SessionTitles, plain
+from yabby.ui.web.urls import microseconds, moment_of, url
 
 T = TypeVar("T")
 
 THEMES = ("light", "dark")
-IN_THE_SIDEBAR = 30
 
 # A text's own quotation marks are escaped, so this finds only real attributes.
 _OWN_ADDRESS = re.compile(r'(?:(?<= href=")|(?<= src="))/(?!static/)(?:[a-z][^"]*)?(?=")')
@@ -68,8 +70,9 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"url": url, "plain": plain, "LANGUAGES": LANGUAGES}
+_TEMPLATES.globals |= {"url": url, "plain": plain, "card_key": card_key, "LANGUAGES": LANGUAGES}
 _TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, escape_controls, one_line)}
+_TEMPLATES.filters |= {x.__name__: x for x in (microseconds, name_of, shown_and_folded)}
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": "{:.0%}".format, "share": "{:.3%}".format}
 
 
@@ -81,6 +84,7 @@ class View:
         self.store, self.now = self.services[Store], self.services[Clock].now
         self.event_reader = self.store.event_reader
         self.key, cookies = self.services[Logins].key_of(request), request.cookies
+        self.login = self.services[Logins].id_of(request)
         self.theme = theme if (theme := cookies.get("yabby-theme")) in THEMES else ""
         self.titles = self.services.call(SessionTitles, self.language)
 
@@ -107,8 +111,18 @@ class View:
     def approvals(self) -> list[Card]:
         return self.services[OpenApprovals].all()
 
-    def files(self, agent: str, folder: str = "") -> WorkspaceFiles:
-        return self.services.call(WorkspaceFiles, agent, folder)
+    def notifications(self) -> Notifications:
+        return self.services.call(Notifications, self.language, self.titles)
+
+    def session_list(self, notifications: Notifications) -> SessionList:
+        return self.services.call(SessionList, self.titles, notifications)
+
+    @property
+    def has_push(self) -> bool:
+        return bool(self.services[PushSubscriptions].of_login(self.login))
+
+    def files(self, agent: str, folder: str = "", as_of: datetime | None = None) -> WorkspaceFiles:
+        return self.services.call(WorkspaceFiles, agent, folder, as_of)
 
     def open_session(self, name: SessionName, keep: bool = True) -> Session:
         return self.services[Sessions].get(name[1], name[0], keep)
@@ -134,15 +148,15 @@ class View:
             raise UsageError(Notice("{name} must be a whole number.", name=name))
         return min(int(given), END)
 
+    def moment(self, name: str) -> datetime | None:
+        return moment_of(number) if (number := self.number(name)) else None
+
     def choice(self, name: str, *choices: str) -> str:
         """Return the query's value if it is one of `choices`, or else the first choice."""
         return given if (given := self.query.get(name)) in choices else choices[0]
 
     async def body(self, shape: type[T]) -> T:
         return await parsed(self.request, shape)
-
-    def sessions(self, limit: int = IN_THE_SIDEBAR, offset: int = 0, children: bool = False) -> list[SessionRow]:
-        return self.titles.rows(self.event_reader.sessions(limit, offset, children))
 
     def day(self, moment: date, nearby: bool = True) -> str:
         _, today = self.language, self.today()
@@ -195,6 +209,7 @@ def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None
         except (Refusal, YabbyError, OSError) as error:
             status, body = error_of(error, view.config.secrets)
             body["error"]["message"] = view.translate(body["error"]["message"])
+            body["error"]["is_halt"] = isinstance(error, HaltedError)  # the page removes it when the halt ends
             return JSONResponse(body, status)
         finally:
             view.services[Feed].notify()

@@ -12,13 +12,13 @@ from yabby.features.files.documents.text import ScannedPage, lines_of
 _OLD_FORMATS = {"worddocument": ("Word", "doc"), "powerpoint document": ("PowerPoint", "ppt")}
 
 
-def parts_of(data: bytes, first: int) -> tuple[str, Iterator[str | ScannedPage]]:
+def parts_of(data: bytes, first: int, as_pictures: bool) -> tuple[str, Iterator[str | ScannedPage]]:
     """Return what the file's parts are called, and the parts from number `first` on."""
     match container := container_of(data[:1024]):
         case "pdf":
             from yabby.features.files.documents import pdf
 
-            return "pages", pdf.pages(data, first)
+            return "pages", pdf.pages(data, first, as_pictures)
         case "zip":
             unit, blocks = _zip(data)
         case "ole":

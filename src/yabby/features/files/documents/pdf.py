@@ -1,4 +1,4 @@
-"""Reads a PDF's pages: as text, or as pictures where they are scans."""
+"""Reads a PDF's pages: as text, or as pictures where they are scans or are to be previewed."""
 
 import io
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _LONGEST_SIDE = 1568
 _MAX_STAMP_CHARACTERS = 200  # scanners add a line of text, such as their name or the date
 
 
-def pages(data: bytes, first: int) -> Iterator[str | ScannedPage]:
+def pages(data: bytes, first: int, as_pictures: bool) -> Iterator[str | ScannedPage]:
     try:
         document = pypdfium2.PdfDocument(data[data.index(b"%PDF-") :])
     except pypdfium2.PdfiumError as error:
@@ -25,7 +25,7 @@ def pages(data: bytes, first: int) -> Iterator[str | ScannedPage]:
         page, heading = document[number - 1], f"[Page {number} of {len(document)}]\n"
         # PDFium marks the hyphen of a word that is split between two lines with U+FFFE.
         text = page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "-").strip()
-        if _is_scan(page, text):
+        if as_pictures or _is_scan(page, text):
             yield ScannedPage(f"{heading}{text}\n" if text else heading, partial(_render, page))
         else:
             yield f"{heading}{text or '[This page is blank.]'}\n"

@@ -33,13 +33,21 @@ def is_document(start: bytes) -> bool:
 
 
 async def read(
-    data: bytes, *, first: int = 1, max_parts: int | None = None, max_bytes: int, max_scans: int, skips_scans: bool
+    data: bytes,
+    *,
+    first: int = 1,
+    max_parts: int | None = None,
+    max_bytes: int,
+    max_scans: int,
+    skips_scans: bool,
+    as_pictures: bool = False,
 ) -> Excerpt:
     """Return the parts from number `first` on, until they exceed `max_bytes`. Raises `ToolError`.
 
     After `max_scans` scanned pages, further ones come without a picture if `skips_scans`, and else end the excerpt.
+    With `as_pictures`, every page of a PDF counts as a scan.
     """
-    selection = json.dumps([first, max_parts, max_bytes, max_scans, skips_scans])
+    selection = json.dumps([first, max_parts, max_bytes, max_scans, skips_scans, as_pictures])
     env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # openpyxl imports numpy, whose threads would use up the memory
     try:
         async with asyncio.timeout(limits.MAX_SECONDS):

@@ -30,9 +30,9 @@ def main() -> None:
 
 
 def _excerpt(
-    data: bytes, first: int, max_parts: int | None, max_bytes: int, max_scans: int, skips_scans: bool
+    data: bytes, first: int, max_parts: int | None, max_bytes: int, max_scans: int, skips_scans: bool, as_pictures: bool
 ) -> dict[str, Any]:
-    unit, parts = formats.parts_of(data, first)
+    unit, parts = formats.parts_of(data, first, as_pictures)
     texts: list[str] = []
     scans: list[tuple[int, str]] = []
     size, has_more = 0, True

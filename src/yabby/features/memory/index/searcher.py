@@ -93,6 +93,10 @@ class MemorySearcher:
 
         return await self._do(work)
 
+    async def left_out(self) -> dict[str, str]:
+        """Return the notes that the last search could not read, each with the reason."""
+        return await self._do(lambda table: dict(table.problems))
+
     async def search(
         self,
         sources: Sources,

@@ -1,121 +1,84 @@
-// The box that the owner writes in. Whatever could not be sent comes back into it.
+// The box that the owner writes in. Its text and files are a draft, which lasts as long as the tab.
 
-import { all, one } from "./dom.js";
-import { complain } from "./page.js";
-import { post } from "./server.js";
+import { commandMenu } from "./command_menu.js";
+import { complain, one } from "./dom.js";
+import { attachComposer, draftOf, saveDraft, send, stop } from "./outgoing.js";
+import { discard, keep } from "./picked_files.js";
+import { recorder } from "./recorder.js";
 
 export function compose(form, tell) {
+  const { chat, mostFiles, mostBytes, mostCharacters, tooMuch, tooLong } = form.dataset;
   const field = form.elements.text;
   const picker = one("input[type=file]", form);
-  const commands = one("#commands");
   const hasKeyboard = matchMedia("(pointer: fine), (pointer: none)").matches;
-  const draft = `draft ${form.action}`;
-  const uploaded = new WeakMap();
-  let files = [];
-  let unconfirmed = null;
+  const menu = commandMenu(field, changed);
+  let draft;
 
   function changed() {
-    sessionStorage.setItem(draft, field.value.slice(0, 100_000));
+    draft.text = field.value;
+    saveDraft(chat, { ...draft, text: draft.text.slice(0, Number(mostCharacters)) });
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight}px`;
-    const typed = field.value.toLowerCase();
-    for (const each of commands.children) each.hidden = !typed || each.value === typed || !each.value.startsWith(typed);
-    commands.hidden = all(":scope > :not([hidden])", commands).length === 0;
+    menu.update();
   }
 
-  function showFiles() {
+  function setFiles(files) {
+    draft.files = files;
     const chips = files.map((file) => {
       const chip = one("template", form).content.cloneNode(true);
       one("span", chip).textContent = file.name;
       one("button", chip).addEventListener("click", () => {
-        files = files.filter((each) => each !== file);
-        showFiles();
+        discard(file);
+        setFiles(draft.files.filter((each) => each !== file));
         field.focus();
       });
       return chip;
     });
     one("#picked").replaceChildren(...chips);
+    changed();
+  }
+
+  function showDraft(error) {
+    draft = draftOf(chat);
+    field.value = draft.text;
+    setFiles(draft.files);
+    complain(form, error ?? "");
   }
 
   function pick(more) {
-    const { mostFiles, mostBytes, tooMuch } = form.dataset;
-    const fitting = [...more].filter((each) => each.size <= Number(mostBytes)).slice(0, Number(mostFiles) - files.length);
+    const fitting = [...more].filter((each) => each.size <= Number(mostBytes)).slice(0, Math.max(0, mostFiles - draft.files.length));
     complain(form, fitting.length < more.length ? tooMuch : "");
-    files.push(...fitting);
-    showFiles();
+    setFiles([...draft.files, ...fitting.map(keep)]);
     field.focus();
   }
 
-  async function upload(sent) {
-    for (const file of sent.filter((each) => !uploaded.has(each))) {
-      one("#sending").textContent = form.dataset.sending;
-      uploaded.set(file, (await post(`${form.dataset.upload}&name=${encodeURIComponent(file.name)}`, file)).path);
-    }
-    return sent.map((each) => uploaded.get(each));
-  }
-
-  // If the answer is lost, the message may still have arrived. Sent again under the same id, it is not taken twice.
-  function withId(content) {
-    const mark = JSON.stringify(content);
-    const id = unconfirmed?.mark === mark ? unconfirmed.id : crypto.getRandomValues(new Uint32Array(4)).join("-");
-    unconfirmed = null;
-    return { mark, id };
-  }
-
-  async function send() {
-    const [text, sent] = [field.value, files];
-    if (!text.trim() && !sent.length) return;
-    [field.value, files] = ["", []];
-    complain(form, "");
-    changed();
-    showFiles();
+  function submit() {
+    if (!field.value.trim() && !draft.files.length) return;
+    if (field.value.length > Number(mostCharacters)) return complain(form, tooLong);
+    send(chat, { ...draft, text: field.value });
+    saveDraft(chat, { text: "", files: [] });
+    showDraft();
     tell([]);
-    let attempt;
-    try {
-      const content = { text, files: await upload(sent) };
-      attempt = withId(content);
-      tell((await post(form.action, { ...content, id: attempt.id })).notices);
-    } catch (error) {
-      unconfirmed = attempt;
-      [field.value, files] = [[text, field.value].filter(Boolean).join("\n"), [...sent, ...files]];
-      complain(form, error.message);
-      changed();
-      showFiles();
-    }
-    one("#sending").textContent = "";
-  }
-
-  function complete(command) {
-    field.value = `${command.value} `;
-    changed();
-    field.focus();
   }
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    send();
+    submit();
   });
   field.addEventListener("input", changed);
   field.addEventListener("keydown", (event) => {
     // Safari ends the composition before it reports the Enter that ended it, and marks that key with 229.
     if (event.isComposing || event.keyCode === 229 || event.shiftKey || event.altKey) return;
-    if (event.key === "Enter" && (hasKeyboard || event.ctrlKey || event.metaKey)) {
+    if (menu.press(event.key)) {
       event.preventDefault();
-      send();
-    } else if (event.key === "Tab" && !commands.hidden) {
+    } else if (event.key === "Enter" && (hasKeyboard || event.ctrlKey || event.metaKey)) {
       event.preventDefault();
-      complete(one(":scope > :not([hidden])", commands));
-    } else if (event.key === "Escape") {
-      commands.hidden = true;
+      submit();
     }
   });
-  commands.addEventListener("click", ({ target }) => target.closest("button") && complete(target.closest("button")));
-  one("#stop").addEventListener("click", async () => {
+  one("#stop").addEventListener("click", () => {
     if (hasKeyboard) field.focus();
-    await post(form.dataset.stop).then(
-      (answer) => tell(answer.notices),
-      (error) => complain(form, error.message),
-    );
+    stop(chat).then(tell, (error) => complain(form, error));
   });
 
   if (picker) {
@@ -137,8 +100,17 @@ export function compose(form, tell) {
       pick(event.dataTransfer.files);
     });
   }
+  const onRecorded = (file, sendsAtOnce) => {
+    pick([file]);
+    if (sendsAtOnce) submit();
+  };
+  recorder(form, onRecorded, (problem) => complain(form, problem));
 
-  field.value ||= sessionStorage.getItem(draft) ?? "";
+  const typedEarly = field.value; // before this script had loaded
+  form.before(one("#outgoing"));
+  attachComposer({ chat, onAnswer: tell, onReturned: showDraft });
+  showDraft();
+  if (typedEarly && !draft.text) field.value = typedEarly;
   changed();
   if (hasKeyboard) field.focus({ preventScroll: true });
 }

@@ -84,4 +84,22 @@ export function toast(text, isBad = false) {
   line.addEventListener("click", () => line.remove());
   one("#toasts").append(line);
   setTimeout(() => line.remove(), 4000 + 60 * text.length);
+  return line;
+}
+
+// Shows a text or an error in the form, or else as a toast. An error's `lastsWhile` names the state that it is about.
+export function complain(form, problem) {
+  const text = problem.message ?? problem;
+  const line = one(".problem", form) ?? toast(text, true);
+  if (!line) return;
+  line.textContent = text;
+  line.dataset.lastsWhile = problem.lastsWhile ?? "";
+}
+
+// Removes the complaints about a state that has ended.
+export function withdrawComplaints(state) {
+  for (const line of all(`[data-lasts-while=${state}]`)) {
+    if (line.matches(".problem")) line.textContent = "";
+    else line.remove();
+  }
 }

@@ -1,13 +1,32 @@
 // The file editor. A save names the version that it started from, and the gateway refuses it if that has changed.
 
-import { one, parse } from "./dom.js";
-import { complain, follow } from "./page.js";
+import { complain, one, parse } from "./dom.js";
+import { follow } from "./page.js";
 import { post, withKey } from "./server.js";
 
 const form = one("#editor");
 const field = form.elements.text;
 let version = form.dataset.version;
 let base = field.defaultValue;
+let hadConflict = false;
+
+function selectLine(number) {
+  const lines = field.value.split("\n");
+  const start = lines.slice(0, number - 1).reduce((sum, each) => sum + each.length + 1, 0);
+  field.blur();
+  field.setSelectionRange(start, start);
+  field.focus(); // which scrolls to the caret
+  field.setSelectionRange(start, start + lines[number - 1].length);
+}
+
+function showConflict(answer) {
+  ({ version, base } = answer);
+  hadConflict = true;
+  field.value = answer.text;
+  one("#conflict").replaceChildren(parse(answer.conflict));
+  document.body.dataset.watch = document.body.dataset.watch.replace(/&stamp=.*/, `&stamp=${answer.stamp}&version=${version}`);
+  one("#watched").replaceChildren();
+}
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -15,16 +34,16 @@ form.addEventListener("submit", async (event) => {
   field.readOnly = true;
   complain(form, "");
   try {
-    const answer = await post(form.action, { text: field.value, version, base });
+    const answer = await post(form.action, { text: field.value, version, base, had_conflict: hadConflict });
     if (answer.ok) {
       base = field.value;
       return location.replace(withKey(answer.go));
     }
-    ({ version, base } = answer);
-    field.value = answer.text;
-    one("#conflict").replaceChildren(parse(answer.conflict));
+    if (answer.conflict) showConflict(answer);
+    else complain(form, answer.problem);
+    if (answer.line) selectLine(answer.line);
   } catch (error) {
-    complain(form, error.message);
+    complain(form, error);
   }
   field.readOnly = false;
   scrollTo(0, 0);

@@ -17,15 +17,16 @@
 
   const kept = localStorage.getItem(PROOF)?.slice(0, KEY_LENGTH);
   const scrolled = `yabby-scroll ${address()}`;
+  const isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
   if (needsLogin !== undefined && kept && !location.search.includes(`key=${kept}`)) {
     root.hidden = true;
-    const isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
     if (isReturning) sessionStorage.setItem("yabby-returning", scrolled);
     location.replace(address(`key=${kept}`) + fragment);
   } else {
     history.replaceState(null, "", address() + fragment);
     // After that detour the browser does not restore the scroll position itself.
     const top = sessionStorage.getItem("yabby-returning") === scrolled && Number(sessionStorage.getItem(scrolled));
+    root.toggleAttribute("data-returning", isReturning || sessionStorage.getItem("yabby-returning") === scrolled);
     sessionStorage.removeItem("yabby-returning");
     addEventListener("DOMContentLoaded", () => top && history.scrollRestoration === "auto" && scrollTo(0, top));
     addEventListener("pagehide", () => sessionStorage.setItem(scrolled, scrollY));

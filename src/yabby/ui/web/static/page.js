@@ -1,7 +1,15 @@
 // What every page does: keeping itself current, forms, and folds whose content comes when they open.
 
-import { all, morph, morphChildren, one, paced, toast } from "./dom.js";
+import { all, complain, morph, morphChildren, one, paced, toast, withdrawComplaints } from "./dom.js";
+import { showMatches } from "./highlight.js";
+import "./key_form.js";
+import { showNotifications } from "./notifications.js";
+import "./outgoing.js";
+import { presence } from "./presence.js";
 import { listen, load, post, withKey } from "./server.js";
+
+const POLL_HIDDEN_EVERY = 10_000;
+const POLL_WATCHED_EVERY = 3_000;
 
 const loadedFrom = new WeakMap();
 
@@ -20,9 +28,20 @@ async function fill(fold) {
 
 const isStale = (fold) => loadedFrom.get(fold) !== fold.dataset.load || "follows" in fold.dataset;
 
+// Replaces each live region of the page with the one of the same id at that address.
+async function update(address) {
+  const fresh = await load(address);
+  for (const region of all("[data-live]", fresh)) {
+    const old = document.getElementById(region.id);
+    if (old) morph(old, region);
+  }
+  showNotifications();
+  if (!one("#halted form")) withdrawComplaints("halted");
+}
+
 async function refreshNow() {
-  const fresh = await load(document.body.dataset.refresh);
-  for (const region of all("[data-live]", fresh)) morph(document.getElementById(region.id), region);
+  if (document.hidden) return update(document.body.dataset.sidebar); // for the count in the tab's title
+  await update(document.body.dataset.refresh);
   await Promise.all(all("details[data-load][open]").filter(isStale).map(fill));
   noteVisit();
 }
@@ -31,13 +50,16 @@ export const refresh = paced(refreshNow, 500);
 
 export function follow(address = () => "/events", onNews = () => {}) {
   listen(
-    address,
+    () => `${address()}${address().includes("?") ? "&" : "?"}${presence()}`,
     (news) => {
       onNews(news);
       if (news.stale) refresh();
     },
     refresh, // which finds out whether the login has ended
   );
+  setInterval(() => document.hidden && refresh(), POLL_HIDDEN_EVERY); // a hidden tab has no stream
+  const watch = paced(() => update(document.body.dataset.watch), 0);
+  setInterval(() => !document.hidden && document.body.dataset.watch && watch(), POLL_WATCHED_EVERY);
 }
 
 function remember(name, value) {
@@ -49,12 +71,6 @@ function noteVisit() {
   if (seen) remember("yabby-seen", seen);
 }
 
-export function complain(form, text) {
-  const line = one(".problem", form);
-  if (line) line.textContent = text;
-  else toast(text, true);
-}
-
 async function submit(form, button) {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   const fields = Object.fromEntries(new FormData(form, button));
@@ -62,13 +78,14 @@ async function submit(form, button) {
   complain(form, "");
   try {
     const answer = await post(form.getAttribute("action"), fields);
+    if (sessionStorage.getItem("yabby-last-chat") === answer.deleted) sessionStorage.removeItem("yabby-last-chat");
     if (answer.go) return location.assign(withKey(answer.go));
     toast(answer.told);
+    form.closest(":popover-open:not(#side)")?.hidePopover();
     await refreshNow().catch(() => {});
     form.reset();
-    describeProvider(form);
   } catch (error) {
-    complain(form, error.message);
+    complain(form, error);
   } finally {
     form.ariaBusy = null;
   }
@@ -87,27 +104,6 @@ async function copy(button) {
     field.remove();
   }
   toast(document.body.dataset.copied);
-}
-
-function describeProvider(form) {
-  const option = one("select[name=provider]", form)?.selectedOptions[0];
-  if (!option) return;
-  const { model, site, address = "", example = "" } = option.dataset;
-  Object.assign(form.elements.address, { value: address, placeholder: example });
-  Object.assign(form.elements.model, { placeholder: model, required: !model });
-  Object.assign(one("[data-key-site] a", form), { href: `https://${site}/`, textContent: site });
-  one("[data-key-site]", form).hidden = !site;
-}
-
-async function showSignInLink(form) {
-  complain(form, "");
-  try {
-    const { link } = await post(form.getAttribute("action"), { provider: form.elements.provider.value, sign_in: true });
-    one("[data-sign-in-steps] a", form).href = link;
-    one("[data-sign-in-steps] > div", form).hidden = false;
-  } catch (error) {
-    complain(form, error.message);
-  }
 }
 
 document.addEventListener(
@@ -130,15 +126,11 @@ document.addEventListener("formdata", ({ target, formData }) => {
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");
   if (opener) one(opener.getAttribute("href")).open = true;
-  if (target.closest("[data-sign-in]")) showSignInLink(target.closest("form"));
   if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.name === "provider") {
-    target.form.elements.model.value = "";
-    describeProvider(target.form);
-  } else if ("submits" in target.dataset) {
+  if ("submits" in target.dataset) {
     target.form.requestSubmit();
   } else if (target.dataset.cookie) {
     remember(target.dataset.cookie, target.value);
@@ -146,5 +138,21 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
-all(".key-form").forEach(describeProvider);
+// A link with data-returns leads back to where the owner was in a chat. "last" means whichever chat that was.
+document.addEventListener(
+  "click",
+  ({ target }) => {
+    const link = target.closest("[data-returns]");
+    const last = sessionStorage.getItem("yabby-last-chat");
+    if (link?.dataset.returns === "last" && last) link.href = withKey(last);
+    if (link) sessionStorage.setItem("yabby-return-to-chat", "1");
+  },
+  true,
+);
+
+// The service worker says when a push has come, or has been clicked.
+navigator.serviceWorker?.addEventListener("message", ({ data }) => (data.address ? location.assign(withKey(data.address)) : refresh()));
+
+if (one("[data-mark]#line")) showMatches(one("#line"), one("#line").dataset.mark);
+showNotifications();
 noteVisit();

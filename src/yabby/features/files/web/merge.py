@@ -1,5 +1,6 @@
 """Merges two edits of one text, losing neither."""
 
+from collections import Counter
 from difflib import SequenceMatcher
 
 MINE, BETWEEN, THEIRS = "<<<<<<< yours", "=======", ">>>>>>> on disk"
@@ -32,6 +33,17 @@ def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
             has_conflict = True
         done = end
     return "\n".join([*merged, *old[done:]]), has_conflict
+
+
+def first_marker(text: str, base: str, had_conflict: bool) -> int | None:
+    """Return the number of a line with a marker from `merge`. A line that `base` has too is no marker.
+
+    After a conflict, what is left of a marker counts too. At other times such a line may underline a heading.
+    """
+    lines = [each.strip() for each in text.split("\n")]
+    added = Counter(lines) - Counter(each.strip() for each in base.split("\n"))
+    markers = [each[:7] for each in (MINE, THEIRS, BETWEEN)] if had_conflict else [MINE, THEIRS]
+    return next((at for each in markers for at, line in enumerate(lines, 1) if added[line] and each in line), None)
 
 
 def _edits(old: list[str], new: list[str]) -> list[Edit]:

@@ -1,0 +1,1 @@
+"""The web app's Files page: folders, previews, downloads and the editor."""
