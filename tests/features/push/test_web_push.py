@@ -194,18 +194,20 @@ async def test_a_push_counts_as_the_owners_channel_for_the_message_tool_and_for_
 
 BROWSERS_PUSH_SERVICE = """
     window.asked = 0;
-    const [ask, permission] = [Notification.requestPermission, Object.getOwnPropertyDescriptor(Notification, "permission")];
-    Notification.requestPermission = () => (window.asked++, localStorage.setItem("asked", 1), ask.call(Notification));
-    Object.defineProperty(Notification, "permission", { get: () => localStorage.getItem("asked") ? permission.get() : "default" });
+    const ask = Notification.requestPermission;
+    const permission = Object.getOwnPropertyDescriptor(Notification, "permission");
+    Notification.requestPermission = () => (window.asked++, (localStorage.asked = 1), ask.call(Notification));
+    const get = () => (localStorage.asked ? permission.get() : "default");
+    Object.defineProperty(Notification, "permission", { get });
     const subscription = { ...SUBSCRIPTION, toJSON: () => (SUBSCRIPTION), unsubscribe: async () => {} };
-    PushManager.prototype.getSubscription = async () => localStorage.getItem("server-key") && subscription;
-    PushManager.prototype.subscribe = async (options) => (localStorage.setItem("server-key", options.applicationServerKey), subscription);
+    PushManager.prototype.getSubscription = async () => localStorage.serverKey && subscription;
+    PushManager.prototype.subscribe = async (x) => ((localStorage.serverKey = x.applicationServerKey), subscription);
 """
 
 
 @pytest.mark.slow
 async def test_the_browser_is_asked_at_the_first_reminder_and_shows_the_push(gateway_home, owner_browser, service):
-    """Chromium's own push service is on the internet, so its part is played here. The service worker is the real one."""
+    """Chromium's own push service is on the internet, so its part is played here. The service worker is real."""
     gateway_home.use_no_chat_app()
     page = await owner_browser.open(permissions=["notifications"])
     await page.context.add_init_script(BROWSERS_PUSH_SERVICE.replace("SUBSCRIPTION", json.dumps(service.subscription)))
@@ -219,7 +221,7 @@ async def test_the_browser_is_asked_at_the_first_reminder_and_shows_the_push(gat
     assert await page.evaluate("asked") == 0
     await page.get_by_role("button", name="Turn on notifications").click()
     await expect(page.locator("#push-offer")).to_have_count(0)
-    service.server_key = await page.evaluate("localStorage.getItem('server-key')")
+    service.server_key = await page.evaluate("localStorage.serverKey")
 
     devtools, registrations = await page.context.new_cdp_session(page), []
     devtools.on("ServiceWorker.workerRegistrationUpdated", lambda each: registrations.extend(each["registrations"]))

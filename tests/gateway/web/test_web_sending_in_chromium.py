@@ -158,4 +158,4 @@ async def test_a_voice_notes_transcript_is_its_message(gateway_home, web_client,
     path = (await web_client.post("/chat/upload", params={"name": "voice-note.wav"}, content=sound)).json()["path"]
     await send(web_client, "", files=[path])
     assert received(gateway_home) == messages
-    assert texts(await read(web_client, "/chat"), ".is-attachment .name") == ["Voice note"] * len(messages)
+    assert len(texts(await read(web_client, "/chat"), ".is-attachment audio")) == len(messages)

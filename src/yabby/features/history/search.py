@@ -12,11 +12,12 @@ from yabby.store.conversations import Conversations
 from yabby.store.event_reader import SessionName
 from yabby.ui.web.attachment_notes import attached_path
 from yabby.ui.web.files import name_of
-from yabby.ui.web.matches import Snippet, snippet, spans_of_words
+from yabby.ui.web.markdown import LONGEST_FORMATTED
+from yabby.ui.web.matches import Snippet, as_one_line, snippet, spans_of_words
 
 MAX_FOUND = 50
 MAX_WORDS = 20
-_SNIPPET_WIDTH = 160
+_SNIPPET_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,19 @@ def newest_matches(
     for name, seq, stored in conversations.spoken():
         if name in found or not (stored[0] == NoticeCopied.kind or _may_match(stored[-1], as_stored, needs_folding)):
             continue
-        text = " ".join(_shown_text(decode(*stored), translate).split())
-        if spans := spans_of_words(text, words):
-            found[name] = MessageMatch(seq, snippet(text, spans, _SNIPPET_WIDTH))
+        if match := _match(_shown_text(decode(*stored), translate), words):
+            found[name] = MessageMatch(seq, match)
             if len(found) == MAX_FOUND:
                 break
     return found
+
+
+def _match(markdown: str, words: list[str]) -> Snippet | None:
+    """Return the match in the text as it is read or, for a word that only its markup has, as it was written."""
+    if not (in_the_source := spans_of_words(source := " ".join(markdown.split()), words)):
+        return None
+    spans = spans_of_words(line := as_one_line(markdown[:LONGEST_FORMATTED]), words)
+    return snippet(line, spans, _SNIPPET_WIDTH) if spans else snippet(source, in_the_source, _SNIPPET_WIDTH)
 
 
 def _may_match(payload: str, words: list[str], needs_folding: bool) -> bool:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from yabby.channels.markdown import styled
 from yabby.core.memory import MemoryHit
 from yabby.features.memory.index.sources import SESSIONS
-from yabby.ui.web.matches import Snippet, snippet, spans_of_terms
+from yabby.ui.web.matches import Snippet, as_one_line, snippet, spans_of_terms
 from yabby.ui.web.urls import url
 from yabby.ui.web.view import View
 
@@ -17,18 +16,18 @@ _NEAR_IN_A_FILE, _NEAR_IN_A_JOURNAL = 8, 30
 
 
 @dataclass
-class SearchResult:
+class ShownHit:
     hit: MemoryHit
     snippet: Snippet
     speaker: str
     place: str
     """The file and line, or the conversation's title."""
     address: str
-    neighbours: list["SearchResult"] = field(default_factory=list)
+    neighbours: list["ShownHit"] = field(default_factory=list)
     """The lines nearby that were found too, although they have no word of the query."""
 
 
-def search_results(view: View, query: str, hits: Sequence[MemoryHit]) -> list[SearchResult]:
+def search_results(view: View, query: str, hits: Sequence[MemoryHit]) -> list[ShownHit]:
     results = [_result(view, query, each) for each in hits]
     matching, listed = [each for each in results if each.snippet.spans], []
     for each in results:
@@ -46,19 +45,19 @@ def _is_near(one: MemoryHit, other: MemoryHit) -> bool:
     )
 
 
-def _result(view: View, query: str, hit: MemoryHit) -> SearchResult:
+def _result(view: View, query: str, hit: MemoryHit) -> ShownHit:
     _, text, speaker = view.language, view.config.secrets.mask(hit.text), ""
     if hit.digest:
         text = re.sub(r"^\s*(?:[-*+]|#+) ", "", text)
     else:
         who, _colon, words = text.partition(": ")
         speaker = {"Owner": _("You:"), "Agent": _("Agent:")}.get(who, _("Someone:"))
-        text = styled(re.sub(r" ?\|[-|: ]*", " · ", words)).text  # a table, which the index has on one line
+        text = as_one_line(words)
     text = " ".join(text.split())
     shown = snippet(text, spans_of_terms(text, query), _SNIPPET_WIDTH)
     if hit.digest:
         address = url("/files", agent=view.agent, path=hit.path, line=hit.line, mark=shown.matched or None)
-        return SearchResult(hit, shown, speaker, f"{hit.path}:{hit.line}", address)
+        return ShownHit(hit, shown, speaker, f"{hit.path}:{hit.line}", address)
     chat = view.agent, hit.path.removeprefix(SESSIONS)
     address = url("/chat", chat, at=hit.line, mark=shown.matched or None)
-    return SearchResult(hit, shown, speaker, view.titles.title(chat).text, address)
+    return ShownHit(hit, shown, speaker, view.titles.title(chat).text, address)

@@ -1,7 +1,8 @@
 """Splits a diff into lines of the kinds that the pages colour, and folds away the end of a long one."""
 
 import re
-from unicodedata import east_asian_width
+
+from rich.cells import cell_len
 
 from yabby.core.text import escape_controls
 
@@ -40,10 +41,5 @@ def shown_and_folded(lines: list[Line]) -> tuple[list[Line], list[Line]]:
             return lines[:at], lines[at:]
         if len(text) > 2 * (room := _ROWS_SHOWN * _ROW_WIDTH):
             return [*lines[:at], (kind, f"{text[:room]}…")], [(kind, f"…{text[room:]}"), *lines[at + 1 :]]
-        rows += 1 + display_width(text) // _ROW_WIDTH
+        rows += 1 + cell_len(text) // _ROW_WIDTH
     return lines, []
-
-
-def display_width(text: str) -> int:
-    """Return the columns that a text takes. A Chinese character takes two."""
-    return len(text) + sum(east_asian_width(each) in "WF" for each in text)

@@ -12,11 +12,11 @@ from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
+from rich.cells import cell_len
 
 from yabby.channels.markdown_parser import is_too_deep, loses_cells, new_parser
 from yabby.core.links import URL, canonical, site_of
 from yabby.translations import Language
-from yabby.ui.web.diffs import display_width
 from yabby.ui.web.file_names import FileNameFinder
 from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.formulas import mathml, with_formulas
@@ -32,8 +32,8 @@ _LEXERS = re.compile(
 _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 10_000, 300
 _LONGEST_LIST_OF_FILES = 500
 _MAX_FORMULAS = 200
-_COLUMN_WIDTHS = ((28, "wide"), (18, "medium"), (9, "narrow"), (0, ""))
-"""The class of a column whose longest cell takes that many columns of text. A table scrolls if they do not fit."""
+_COLUMN_WIDTHS = ((23, "width-14"), (17, "width-11"), (13, "width-8"), (9, "width-6"), (7, "width-4"), (0, ""))
+"""The class of a column whose longest cell takes at least that many columns of text. It names a width in ems."""
 _TASK = re.compile(r"\[([ xX])\] +")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.I)
 _FILE_NAME = re.compile(r".{1,300}\.[A-Za-z0-9]{1,6}")
@@ -192,7 +192,7 @@ def _column_widths(table: Sequence[Token]) -> list[str]:
     longest = [0] * sum(each.type == "th_open" for each in table)
     for at, cell in enumerate(cells):
         text = "".join(each.content for each in cell.children or ())
-        widest = max(display_width(line[:30]) for line in _LINE_BREAK.split(text))
+        widest = max(cell_len(line[:30]) for line in _LINE_BREAK.split(text))
         longest[at % len(longest)] = max(longest[at % len(longest)], widest)
     return [next(name for least, name in _COLUMN_WIDTHS if width >= least) for width in longest]
 

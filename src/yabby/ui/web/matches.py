@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
+from yabby.channels.markdown import styled
 from yabby.core.language.terms import fold, has_content, is_cjk, terms
 from yabby.core.text import escape_controls
 
@@ -35,6 +36,12 @@ class Snippet:
         return Markup().join(Markup("<mark>{}</mark>").format(x) if at % 2 else x for at, x in enumerate(pieces))
 
 
+def as_one_line(markdown: str) -> str:
+    """Return a message's words without their markup. A table's cells are set apart by dots."""
+    cells_apart = re.sub(r" ?\|[-|:\s]*", " · ", re.sub(r"(?i)<br ?/?>", " ", markdown))
+    return " ".join(styled(cells_apart).text.split())
+
+
 def snippet(text: str, spans: Sequence[Span], width: int) -> Snippet:
     """Return the `width` characters of a one-line text that hold the most different matches."""
     if len(text) <= width:
@@ -44,6 +51,8 @@ def snippet(text: str, spans: Sequence[Span], width: int) -> Snippet:
         return len({text[start:end].lower() for start, end in spans if first[0] <= start and end <= first[0] + width})
 
     start = max(0, max(spans[:100], key=variety)[0] - _LEAD) if spans else 0
+    if start and (space := text.find(" ", start, start + _LEAD // 2)) >= 0:
+        start = space + 1
     end, before = start + width, "…" if start else ""
     kept = [(x - start + len(before), min(y, end) - start + len(before)) for x, y in spans if start <= x < end]
     return Snippet(f"{before}{text[start:end]}{'…' if end < len(text) else ''}", kept)

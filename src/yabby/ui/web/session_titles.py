@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from rich.cells import cell_len
+
 from yabby.channels.markdown import styled
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
@@ -20,6 +22,8 @@ from yabby.ui.web.files import name_of
 WEB = "web:"
 """The prefix of the key of a chat that was begun in the web app."""
 
+_TITLE_WIDTH = 60
+"""In columns, of which a Chinese character takes two."""
 _APPS = {"whatsapp": "WhatsApp", "line": "LINE"}
 _CHANNEL_KEY = re.compile(r"([a-z]+)\.([\w-]+):(?:(group|guest):)?([^:]+)(?::(.+))?")
 _MADE_UP_KEY = re.compile(r"[0-9a-f]{8}|\d{6}|^(?:web|api):", re.I)
@@ -67,10 +71,10 @@ class SessionTitles:
     def _opening(self, name: SessionName, message: MessageReceived | None) -> str:
         """Return the first message's words or, if it has none, the name of its file."""
         if not message or message.text != NO_WORDS:
-            return escape_controls(plain(message.text, 60) or one_line(message.text, 60)) if message else ""
+            return _shortened(plain(message.text, _TITLE_WIDTH + 1) or message.text) if message else ""
         notes = [each.event for each in self._store.event_reader.after(name, 0, 5, [NoteAdded])]
         path = next(filter(None, (attached_path(x.text) for x in notes if isinstance(x, NoteAdded))), "")
-        return escape_controls(one_line(name_of(path), 60))
+        return _shortened(name_of(path))
 
     def _usual_title(self, name: SessionName) -> SessionTitle:
         _, key, message = self._language, name[1], self.first_message(name)
@@ -108,6 +112,12 @@ class SessionTitles:
 
     def job_title(self, key: str) -> str:
         return self._language.translate(self._job_titles.title_of(key) or "")
+
+
+def _shortened(text: str) -> str:
+    start = one_line(text, _TITLE_WIDTH + 1)
+    length = next(n for n in range(min(len(start), _TITLE_WIDTH), -1, -1) if cell_len(start[:n]) <= _TITLE_WIDTH)
+    return escape_controls(one_line(start, max(1, length)))
 
 
 def plain(markdown: str, width: int) -> str:
