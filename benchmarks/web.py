@@ -19,7 +19,10 @@ from yabby.testing import calls, says
 
 ROUNDS = 21
 REPLY = "Here is **the list**:\n\n| Item | Count |\n|---|--:|\n| Tea | 2 |\n\n```python\nprint('done')\n```"
-PAGES = ("/xray?session=5000", "/memory", "/activity", "/schedule", "/usage", "/settings")
+PAGES = (
+    *("/xray?session=5000", "/memory", "/files", "/activity", "/schedule", "/usage", "/settings", "/sessions"),
+    *("/sessions?q=absent", "/sessions?q=没有"),  # a search that finds nothing reads every message
+)
 SHOWN_AFTER = "performance.getEntriesByType('navigation')[0].loadEventEnd"
 
 

@@ -26,7 +26,7 @@ _LIGHT = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
 ]
 
-expect.set_options(timeout=int(os.environ.get("QUICK", 30_000)))
+expect.set_options(timeout=30_000)
 
 
 def require_chromium():

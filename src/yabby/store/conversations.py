@@ -23,6 +23,9 @@ class Conversations:
         """Return the title that the owner has given the session, if any."""
         return next((x for (x,) in self._rows("SELECT title FROM sessions WHERE agent = ? AND key = ?", *name)), "")
 
+    def was_deleted(self, name: SessionName) -> bool:
+        return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND deleted_seq", *name))
+
     def rename(self, name: SessionName, title: str) -> None:
         self._set(name, "title", title)
 

@@ -45,6 +45,10 @@ class Timers:
     def ids(self, session: tuple[str, str]) -> list[str]:
         return [key for (key,) in self._rows(f"SELECT id FROM timers WHERE session = {SESSION_ID}", *session)]
 
+    def has_a_time(self, session: tuple[str, str]) -> bool:
+        """Whether the session waits for a time, and not only for sub-agents."""
+        return bool(self._rows(f"SELECT 1 FROM timers WHERE session = {SESSION_ID} AND at IS NOT NULL", *session))
+
     def sessions(self) -> list[tuple[str, str]]:
         """Return the agent and key of each session that waits for anything."""
         return self._sessions("1")

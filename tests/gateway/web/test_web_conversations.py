@@ -122,6 +122,7 @@ async def test_delete_leaves_no_word_on_disk_and_keeps_what_the_chat_made(gatewa
     assert await sidebar(web_client) == ["Main chat", "Keep Wombat"]
     assert texts(await read(web_client, "/chat", session=A), ".block") == []
     assert gateway_home.text("list.txt") == "tent"
+    assert texts(await read(web_client, "/activity"), ".doing h3") == ["A deleted chat"]
     await gateway_home.advance_clock(3600)
     assert texts(await read(web_client, "/chat", session=A), ".is-report .prose") == ["pack"]
 

@@ -86,7 +86,7 @@ class ChatPage:
             questions=view.store.secret_questions.all_open(),
             failures=session.state.turn.failures if session else [],
             failure=self._final_failure(),
-            has_reminder=is_waiting or view.services[JobStore].has_coming(*self.name),
+            has_reminder=view.store.timers.has_a_time(self.name) or view.services[JobStore].has_coming(*self.name),
         )
 
     def _final_failure(self) -> ModelFailed | None:

@@ -92,7 +92,10 @@ class SessionTitles:
         if found := _CHANNEL_KEY.fullmatch(key):
             return self._in_an_app(found, sender, opening)
         source = _("Web") if key.startswith(WEB) else _("API") if key.startswith("api:") else _("Terminal or API")
-        return SessionTitle((opening or _("New chat")) if _MADE_UP_KEY.search(key) else key, source, "chat")
+        if not _MADE_UP_KEY.search(key):
+            return SessionTitle(key, source, "chat")
+        was_deleted = not message and self._store.conversations.was_deleted(name)
+        return SessionTitle(opening or (_("A deleted chat") if was_deleted else _("New chat")), source, "chat")
 
     def _in_an_app(self, key: re.Match[str], sender: str, opening: str) -> SessionTitle:
         """Return a chat's title. The names of groups and topics are not stored, so those go by their first words."""
