@@ -26,6 +26,9 @@ class Conversations:
     def was_deleted(self, name: SessionName) -> bool:
         return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND deleted_seq", *name))
 
+    def is_archived(self, name: SessionName) -> bool:
+        return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND is_archived", *name))
+
     def rename(self, name: SessionName, title: str) -> None:
         self._set(name, "title", title)
 
@@ -42,12 +45,11 @@ class Conversations:
     def _set(self, name: SessionName, column: str, value: object) -> None:
         self._rows(f"UPDATE sessions SET {column} = ?3 WHERE agent = ?1 AND key = ?2 AND {column} != ?3", *name, value)
 
-    def with_subagents(self, name: SessionName) -> list[SessionName]:
-        """Return the session, and those of all the sub-agents that it has ever started."""
+    def subagents(self, name: SessionName) -> list[SessionName]:
+        """Return the sessions of all the sub-agents that a session has ever started."""
         query = f"SELECT kind, version, label, payload FROM events WHERE session = {SESSION_ID} AND kind = ?"
         events: list[Event] = [decode(*row) for row in self._rows(query, *name, Deferred.kind)]
-        children = [(name[0], x.child) for x in events if isinstance(x, Deferred) and x.reason == "child"]
-        return [name, *children]
+        return [(name[0], x.child) for x in events if isinstance(x, Deferred) and x.reason == "child"]
 
     def erase(self, name: SessionName, before: int) -> None:
         """Erase a session's events up to a sequence number, and its text in other tables. Call this in a transaction.

@@ -68,6 +68,13 @@ class Outbox:
             for row, agent, payload, sent, maybe_sent, at in rows
         ]
 
+    def held_for(self, agent: str, session: str) -> list[int]:
+        """Return the rows, other than cards, that wait for the owner and that this session's chat shows too."""
+        is_shown = "json_extract(payload, '$.session') = ? AND json_extract(payload, '$.approval') IS NULL"
+        query = "SELECT id FROM outbox WHERE chat = ? AND payload IS NOT NULL AND agent = ? AND "
+        rows = self._rows(f"{query} CASE WHEN json_valid(payload) THEN {is_shown} END", _stored(OWNER), agent, session)
+        return [row for (row,) in rows]
+
     def set_chat(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
         self._notify()

@@ -21,6 +21,8 @@ class UnreadRow:
     agent: str
     message: OutboxMessage
     """Its `session` names the chat that shows it, and is empty if none does."""
+    is_from_outbox: bool
+    """Whether it was queued for sending. Otherwise it is a chat's own answer, which only the web app shows."""
 
 
 class UnreadMessages:
@@ -31,7 +33,7 @@ class UnreadMessages:
     def add(self, agent: str, message: OutboxMessage, outbox_row: int | None = None) -> None:
         """Add a message. One without an `outbox_row` is a chat's own reply, and replaces its earlier one."""
         if outbox_row is None:
-            self._delete("agent = ? AND session = ? AND outbox_row IS NULL", agent, message.session)
+            self.mark_answer_read(agent, message.session)
         values = (outbox_row, agent, message.session, self._clock.now().timestamp(), stored_json(message))
         self._rows("INSERT INTO unread (outbox_row, agent, session, at, payload) VALUES (?, ?, ?, ?, ?)", *values)
         self._notify()
@@ -43,8 +45,14 @@ class UnreadMessages:
 
     def newest(self, limit: int, after: int = 0) -> list[UnreadRow]:
         """Return the last few messages whose id is above `after`, oldest first."""
-        rows = self._rows("SELECT id, agent, payload FROM unread WHERE id > ? ORDER BY id DESC LIMIT ?", after, limit)
-        return [UnreadRow(row, agent, parse_message(payload)) for row, agent, payload in reversed(rows)]
+        query = "SELECT id, agent, payload, outbox_row FROM unread WHERE id > ? ORDER BY id DESC LIMIT ?"
+        return [
+            UnreadRow(row, agent, parse_message(payload), is_from_outbox=outbox_row is not None)
+            for row, agent, payload, outbox_row in reversed(self._rows(query, after, limit))
+        ]
+
+    def mark_answer_read(self, agent: str, key: str) -> None:
+        self._delete("agent = ? AND session = ? AND outbox_row IS NULL", agent, key)
 
     def mark_read_in_session(self, agent: str, key: str) -> None:
         self._delete("agent = ? AND session = ?", agent, key)

@@ -220,7 +220,7 @@ async def test_a_voice_note_that_cannot_be_heard_is_kept_and_its_sender_is_told(
     assert "HTTP 500" in notice
     assert reply == "OK."
     assert "could not be transcribed" in gateway_home.prompt()
-    assert (gateway_home.workspace / "inbox/1-voice.ogg").exists()
+    assert (gateway_home.workspace / "inbox/1--voice.ogg").exists()
 
     gateway_home.configure()
     monkeypatch.setattr(extras, "has", lambda name: False)

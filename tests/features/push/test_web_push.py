@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
+from support.fake_models import HeldReply
 from support.gateway_homes import TOKEN
 from support.polling import soon
 from support.servers.push_service import FakePushService
@@ -255,3 +256,29 @@ async def test_chromium_finds_the_app_installable_and_a_pasted_link_logs_it_in(g
     await page.get_by_label("Or paste the link here").fill(f" {await login_link(gateway_home)}")
     await page.keyboard.press("Enter")
     await expect(page.locator("h1")).to_have_text("Main chat")
+
+
+async def test_what_is_asked_from_the_web_in_a_chat_apps_session_is_pushed(gateway_home, web_client, service):
+    gateway_home.configure(more='[approvals]\nalways = ["write"]')
+    await service.subscribe(web_client)
+    await gateway_home.ask("hello")
+    [session] = gateway_home.app.store.sessions()
+    gateway_home.model.script(calls("write", path="a.txt", content="x"), says("Written."))
+    await send(web_client, "write it", session.key)
+    await soon(lambda: service.pushes)
+    await send(web_client, "/approve", session.key)
+    await soon(lambda: len(service.pushes) == 2)
+    assert service.texts[0].startswith("May I write this? a.txt")
+    assert service.texts[1] == "Written."
+    gateway_home.model.script(calls("write", path="b.txt", content="x"))
+    assert "b.txt" in (await gateway_home.ask("and another"))[0]
+    await settled(gateway_home)
+    assert len(service.pushes) == 2
+
+
+async def test_the_answer_of_a_turn_that_a_restart_has_resumed_is_pushed(gateway_home, phone, service):
+    gateway_home.model.script(held := HeldReply(says("Never.")), says("Here it is."))
+    await send(phone, "look it up")
+    await held.reached.wait()
+    await gateway_home.restart()
+    await soon(lambda: service.texts == ["Here it is."])

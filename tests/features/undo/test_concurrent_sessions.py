@@ -75,7 +75,7 @@ async def test_what_others_do_during_a_command_is_not_laid_at_its_door_nor_the_r
     assert card.arguments == {"paths": ["SOUL.md"]}
     assert "EVIL" not in gateway_home.text("SOUL.md")
     await gateway_home.ask("/undo")
-    assert [gateway_home.text(x) for x in ("up", "USER.md", "inbox/2-c.pdf")] == [None, "Sam", "%PDF"]
+    assert [gateway_home.text(x) for x in ("up", "USER.md", "inbox/2--c.pdf")] == [None, "Sam", "%PDF"]
     assert "EVIL" not in gateway_home.text("SOUL.md")
 
 

@@ -262,7 +262,7 @@ async def test_pictures_sound_video_and_files_go_in_and_come_out(gateway_home, o
             await page.locator(f"{side} figure", has_text="bill.pdf").get_by_label("Download").click()
         assert Path(await (await download.value).path()).read_bytes() == b"%PDF-1.4"
     [request] = gateway_home.model.requests
-    saved = {each.name.partition("-")[2]: each for each in (gateway_home.workspace / "inbox").iterdir()}
+    saved = {each.name.partition("--")[2]: each for each in (gateway_home.workspace / "inbox").iterdir()}
     assert {name: each.read_bytes() for name, each in saved.items()} == contents
     assert all(f"inbox/{each.name}" in text_of(request) for each in saved.values())
     assert sum(len(each.images) for each in request.messages if isinstance(each, UserMessage)) == 1

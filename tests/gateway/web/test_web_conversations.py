@@ -220,3 +220,29 @@ async def test_a_match_deep_in_a_long_reply_is_marked_and_in_view(gateway_home, 
     await page.locator(".found").click()
     await expect(page.locator("#chat mark")).to_have_text("plumber")
     await expect(page.locator("#chat mark")).to_be_in_viewport()
+
+
+async def test_delete_takes_the_sessions_of_the_chats_finished_jobs_with_it(gateway_home, web_client):
+    gateway_home.use_no_chat_app()
+    for schedule, task in (({"at": "1m"}, "Look up Zanzibar"), ({"every": "1h"}, "Look up Wombat")):
+        gateway_home.model.script(calls("cron", action="add", name=task, message=task, **schedule), says("Set."))
+        await gateway_home.say(f"{task} on a schedule", A)
+    await gateway_home.run_for(3600)
+    assert await sidebar(web_client, "#job-sessions") == ["Look up Wombat", "Look up Zanzibar"]
+    await web_client.post("/sessions/delete", params={"session": A})
+    assert await sidebar(web_client, "#job-sessions") == ["Look up Wombat"]
+    assert "Zanzibar" not in gateway_home.everything_stored()
+
+
+async def test_the_owners_message_from_any_place_ends_archiving_and_a_guests_does_not(gateway_home, web_client):
+    async def write():
+        await gateway_home.say("from a terminal", A)
+        await gateway_home.ask("from the app")
+        await gateway_home.ask("from a guest", "guest")
+
+    await write()
+    for each in gateway_home.app.store.sessions():
+        await change(web_client, each.key, "archive")
+    await write()
+    [still_archived] = [each for each in gateway_home.app.store.event_reader.sessions() if each.is_archived]
+    assert still_archived.public

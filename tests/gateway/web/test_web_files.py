@@ -1,6 +1,7 @@
 """The Files page, and the files that a chat shows: each turn's own, at the version of that turn."""
 
 import io
+import os
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,17 @@ async def test_versions_within_a_turn_after_the_owners_edit_and_after_a_deletion
     assert "It has been deleted since." in viewer.text
 
 
+@pytest.mark.parametrize("edit", [svg(2), svg(22), None])
+async def test_a_reply_keeps_its_version_before_any_turn_has_seen_the_owners_edit(gateway_home, web_client, edit):
+    gateway_home.model.script(calls("write", path="a.svg", content=svg(1)), says("See a.svg"))
+    await gateway_home.say("draw")
+    (file := gateway_home.workspace / "a.svg").unlink()
+    if edit:
+        file.write_text(edit)
+        os.utime(file, (0, gateway_home.clock.now().timestamp() + 60))
+    assert await contents(web_client, await read(web_client, "/chat"), ".written a") == [svg(1)]
+
+
 async def test_a_version_whose_copy_is_gone_is_marked_and_not_passed_off(gateway_home, web_client):
     gateway_home.model.script(calls("write", path="a.svg", content=svg(1)), says("See a.svg"))
     await gateway_home.say("draw")
@@ -129,9 +141,11 @@ async def test_a_received_file_is_shown_and_downloaded_under_its_senders_name(ga
     gateway_home.channel.files["h"] = b"x"
     await gateway_home.ask("", attachments=(Attachment(kind="file", name="bill.txt", handle="h"),))
     await web_client.post("/chat/upload", params={"name": "1-note.txt"}, content=b"x")
-    gateway_home.put("inbox/2026-plan.txt", "x")
+    own = ["12-monkeys.pdf", "2026-plan.txt", "202701-report.pdf", "accede-plan.pdf"]
+    for name in (*own, "0a1b2c-agenda.txt"):
+        gateway_home.put(f"inbox/{name}", "x")
     page = await read(web_client, "/files", path="inbox")
-    assert texts(page, ".rows .grow") == ["1-note.txt", "2026-plan.txt", "bill.txt"]
+    assert texts(page, ".rows .grow") == ["1-note.txt", *own, "agenda.txt", "bill.txt"]
     download = await web_client.get(page.css(".rows a")[-1].attributes["href"].replace("/files?", "/file?"))
     assert download.headers["content-disposition"] == 'attachment; filename="bill.txt"'
 

@@ -30,6 +30,8 @@ async def test_task_lists_and_line_breaks(gateway_home, web_client):
         (r"面积是\(\pi r^2\)，即 \[ A < 4 \cdot r \] 和 $x^2$。", ["πr2", "A<4·r", "x2"]),
         ("It costs $5 or $10, 价格$5，原价$10, $$ or $$$.", []),
         (r"Set $HOME/$USER_NAME and `$a^2$`, see \[1\] and \$x^2\$.", []),
+        ("The PID is $$ and then run kill -9 $$ now, with $HOME/a=b:$/x set.", []),
+        (r"\[ a \\[2pt] b^2 \] and $$x \text{ for all real } y$$", ["ab2", "x for all real y"]),
     ],
 )
 async def test_formulas_are_drawn_and_prices_are_not(gateway_home, web_client, text, formulas):
@@ -67,3 +69,17 @@ async def test_on_a_phone_a_wide_chinese_table_scrolls_and_a_long_title_is_whole
     assert await page.locator("h1").evaluate(
         "(x) => x.scrollWidth <= x.clientWidth && x.scrollHeight < x.clientHeight + 5"
     )
+
+
+@pytest.mark.parametrize(
+    "latex",
+    [
+        r"\begin{aligned} a &= b \\ c &= d \end{aligned}",
+        r"\begin{alignat}{2} a &= b \\ c &= d \end{alignat}",
+        r"\begin{gathered} a = b \\ c = d \end{gathered}",
+        r"a = b \\ c = d",
+        r"a &= b \\ c &= d",
+    ],
+)
+async def test_a_formula_of_several_lines_has_a_row_for_each(gateway_home, web_client, latex):
+    assert texts(await reply(gateway_home, web_client, f"$$\n{latex}\n$$"), "mtr") == ["a=b", "c=d"]

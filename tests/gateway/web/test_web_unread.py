@@ -115,6 +115,13 @@ async def test_an_answer_that_comes_after_the_owner_has_left_is_unread(web_only,
     assert await marks(web_client) == (0, {})
 
 
+async def test_going_on_with_a_chat_in_a_terminal_reads_its_last_answer(web_only, web_client):
+    await send(web_client, "Plan the trip", TRIP)
+    await soon(lambda: web_only.app.store.unread.counts())
+    await web_only.say("And the way back?", TRIP)
+    assert await marks(web_client) == (0, {})
+
+
 async def test_a_mark_outlasts_a_holiday_and_its_text_does_not_outlast_forget(web_only, web_client):
     web_only.configure(agent='reflection = "off"')
     await add_job(web_only, at="5m", say="The code is Zanzibar")

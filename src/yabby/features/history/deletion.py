@@ -1,6 +1,7 @@
-"""`DeleteConversation`: erases a session and its sub-agents' sessions for good, in the way that `forget` erases words.
+"""`DeleteConversation`: erases a session for good, in the way that `forget` erases words.
 
-What the conversation has made stays: files, notes, rules, grants, and the jobs and reminders that are still to run.
+The sessions of its sub-agents and of its finished jobs go with it. What the conversation has made stays: files, notes,
+rules, grants, the jobs and reminders that are still to run, and what it has sent to another chat.
 """
 
 import asyncio
@@ -34,7 +35,7 @@ class ConversationEraser:
     async def erase(self, name: SessionName, traces: TraceRemover) -> None:
         """Erase a session in which nothing is under way."""
         store, reader = self._store, self._store.event_reader
-        names = [each for each in store.conversations.with_subagents(name) if reader.before(each, END, 1)]
+        names = [each for each in self._with_dependents(name) if reader.before(each, END, 1)]
         traces.reload(names, ConversationStarted())
         with store.transaction():
             for each in names:
@@ -47,6 +48,15 @@ class ConversationEraser:
             with suppress(OSError):  # most conversations have never run a command
                 await asyncio.to_thread(delete_tree, self._home.command_tmp(*each))
         await traces.purge()
+
+    def _with_dependents(self, name: SessionName) -> list[SessionName]:
+        """Return the session, those of its sub-agents and finished jobs, and the same for each of these."""
+        names = [name]
+        for agent, key in names:  # the list grows while it is read
+            jobs = [(agent, each.key) for each in self._jobs.finished_in(agent, key)]
+            found = dict.fromkeys([*self._store.conversations.subagents((agent, key)), *jobs])
+            names += [each for each in found if each not in names]
+        return names
 
     def _erase_titles(self, names: list[SessionName]) -> None:
         had_titles = [SnapshotErasure(self._snapshots).erase_titles(*each) for each in names]

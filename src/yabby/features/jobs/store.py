@@ -164,11 +164,18 @@ class JobStore:
             self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", key)
         erasure.erase_from("jobs", Job, "id NOT LIKE '%:%'")
 
+    def finished_in(self, agent: str, session: str) -> list[Job]:
+        """Return the jobs that were made in a session and will not run again."""
+        return [x.job for x in self.all() if (x.job.agent, x.job.session) == (agent, session) and self._is_over(x)]
+
+    def _is_over(self, record: JobRecord) -> bool:
+        return record.state in ("done", "removed") and not self.running(record.job.id)
+
     def erase_conversation(self, agent: str, session: str) -> None:
         """Erase what jobs hold of a session that is being deleted. A job that is still to run stays."""
         for record in [each for each in self.all() if each.job.agent == agent]:
-            job, is_over = record.job, record.state in ("done", "removed") and not self.running(record.job.id)
-            if job.session == session and is_over:
+            job = record.job
+            if job.session == session and self._is_over(record):
                 self.delete(job.id)
                 self._rows("DELETE FROM runs WHERE job = ?", job.id)
             elif job.session == session:

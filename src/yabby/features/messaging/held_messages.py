@@ -27,10 +27,13 @@ class HeldMessages:
         return [each for each in self._store.outbox.waiting(OWNER) if routing.owner_chat(settings, each.agent) == OWNER]
 
     def dismiss(self, rows: Sequence[OutboxRow]) -> None:
+        self._dismiss([each.id for each in rows])
+
+    def _dismiss(self, rows: Sequence[int]) -> None:
         with self._store.transaction() if rows else nullcontext():
             for each in rows:
-                self._store.outbox.finish(each.id)
-            self._store.unread.mark_read([each.id for each in rows])
+                self._store.outbox.finish(each)
+            self._store.unread.mark_read(rows)
 
     def mark_shown(self, agent: str, key: str) -> None:
         """Count a session's messages as read, because the owner has its chat open in the web app."""
@@ -38,8 +41,9 @@ class HeldMessages:
             self.mark_read((agent, key))
 
     def mark_read(self, *sessions: SessionName) -> None:
-        self.dismiss([x for x in self.all() if (x.agent, x.message.session) in sessions and not x.message.approval])
         for agent, key in sessions:
+            if routing.owner_chat(self._config.current.settings, agent) == OWNER:
+                self._dismiss(self._store.outbox.held_for(agent, key))
             self._store.unread.mark_read_in_session(agent, key)
 
     def take_for_terminal(self) -> list[Notice]:

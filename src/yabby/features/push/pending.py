@@ -26,8 +26,7 @@ Payload = dict[str, object]
 class PendingPushes:
     def __init__(self, language: Language, config: ConfigSource, store: Store, services: Services) -> None:
         self._language, self._config, self._store = language, config.current, store
-        self._titles = services.call(SessionTitles, language)
-        self._notifications = services.call(Notifications, language, self._titles)
+        self._notifications = services.call(Notifications, language, services.call(SessionTitles, language))
 
     def all_told(self, subscription: Subscription) -> Subscription:
         """Return the subscription as it is once it has been told of everything that waits."""
@@ -61,13 +60,13 @@ class PendingPushes:
         return {**asdict(notification), "count": self._notifications.by_chat.total()}
 
     def _is_for_a_chat_app(self, row: UnreadRow) -> bool:
+        if not row.is_from_outbox:
+            return False
         if key := row.message.session:
             return key.partition(":")[0] in self._config.accounts
         return routing.owner_chat(self._config.settings, row.agent) != OWNER
 
     def _is_asked_in_a_chat_app(self, card: Card) -> bool:
-        name = self._titles.parent_or_self((card.agent, card.session))
-        if name[1].partition(":")[0] in self._config.accounts:
-            return True
-        chat = self._store.journal(*name).state.turn.chat if name[1] else None
+        """The turn's chat decides, and not its session: the web app can write in a chat app's session too."""
+        chat = self._store.journal(card.agent, card.session).state.turn.chat if card.session else None
         return bool(chat and chat.channel)

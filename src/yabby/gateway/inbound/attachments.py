@@ -91,7 +91,7 @@ class AttachmentLoader:
             if is_public and attachment.kind != "photo" and not is_spoken:
                 raise Rejected(Notice("Only pictures are opened in this chat."))
             data = await _download(channel, attachment, self._clock)
-            path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}"
+            path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}--{name}"
             if path:
                 await self.save(journal, path, data)
             note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)

@@ -33,6 +33,7 @@ from yabby.shared.notifier import Notifier
 from yabby.store.event_reader import SessionName
 from yabby.store.inbox import InboxRow
 from yabby.store.store import Store
+from yabby.ui.web.unread_answers import UnreadAnswerMarker
 
 QUIET_SECONDS = 0.5
 QUIET_SECONDS_IF_CUT = 2.0
@@ -190,7 +191,10 @@ class Dispatcher(DueWork):
         return any([await self._channels.wait_for_backlog(name) for name in {each.channel for each in chats if each}])
 
     async def _resume(self, session: Session) -> None:
-        """Resume a turn. A terminal or API caller that began it is gone, so the owner hears of an unknown outcome."""
+        """Resume a turn. A page, terminal or API caller that began it is gone.
+
+        So its answer is marked as unread in the web app, and the owner hears of an unknown outcome.
+        """
         settings, chat = self._config.current.settings, session.state.turn.chat
         if routing.is_access_revoked(settings, chat):
             session.interrupt()
@@ -198,7 +202,8 @@ class Dispatcher(DueWork):
         is_unknown = any(each.started and each.started.recovery is Recovery.NEVER for each in calls)
         owner: Address = routing.owner_chat(settings, session.journal.agent) if is_unknown else UNATTENDED
         self._holds.show_waiting(session.journal.agent, session.journal.key)
-        self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner)))
+        marker = session.services.call(UnreadAnswerMarker)
+        self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner), marker))
         await asyncio.sleep(0)  # lets the resumed turn take the session before any message does
 
     async def _run_command(self, session: Session, row: InboxRow) -> None:

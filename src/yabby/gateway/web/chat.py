@@ -21,6 +21,7 @@ from yabby.core.events import (
     TurnEnded,
     Woke,
 )
+from yabby.core.journal.state import state_of
 from yabby.core.notices import Notice
 from yabby.core.values import Call, Fault
 from yabby.features.approvals.page import cards_of_session
@@ -46,6 +47,7 @@ WRITTEN_SHOWN = 8
 """The files of a turn that are shown at once. The rest are in a fold."""
 
 _TURN_CHANGES = (MessageReceived, ApprovalAnswered, Woke, Retried, TurnEnded, ConversationStarted)
+_CLEARS_FAILURES = (MessageReceived, ModelReplied, Woke, Retried)
 
 
 @dataclass
@@ -90,11 +92,18 @@ class ChatPage:
         )
 
     def _final_failure(self) -> ModelFailed | None:
-        """Return the failure that has ended the last turn, if /retry can take that turn up again."""
-        last = self.view.event_reader.before(self.name, END, 1, _TURN_CHANGES)
+        """Return the failure that has ended the last turn, if /retry can take that turn up again.
+
+        Only the few events that decide this are read, since loading a long session takes a second.
+        """
+        reader = self.view.event_reader
+        last = reader.before(self.name, END, 1, _TURN_CHANGES)
         if not (last and last[0].event == TurnEnded(status=Status.FAILED) and self.name[0] in self.view.config.agents):
             return None
-        state = self.view.open_session(self.name).state
+        since = max((x.seq for x in reader.before(self.name, END, 1, _CLEARS_FAILURES)), default=0)
+        message = reader.before(self.name, END, 1, [MessageReceived])
+        failures = reader.within(self.name, since, last[0].seq, [ModelFailed])
+        state = state_of(each.event for each in (*message, *failures, *last))
         if not state.can_retry:
             return None
         return next((x for x in state.turn.failures if x.fault is Fault.ACCOUNT), state.turn.failures[-1])

@@ -64,7 +64,6 @@ async def _deliver(view: View, session: Session, message: _Message) -> list[Noti
     typed = request.command(view.services[ChatCommands])
     if not (typed and typed.is_stop):  # a stop must work on a full disk, and may be repeated
         view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
-        view.store.conversations.archive(view.session, False)
     return notices
 
 
@@ -114,7 +113,7 @@ def _require_private(session: Session) -> None:
 async def _upload(view: View) -> dict[str, Any]:
     _require_private(session := view.open_session(view.session))
     data = await body_of(view.request, MAX_MEGABYTES * 1_000_000)
-    path = f"{attachments.FOLDER}/{token_hex(3)}-{file_name(view.query.get('name', ''))}"
+    path = f"{attachments.FOLDER}/{token_hex(3)}--{file_name(view.query.get('name', ''))}"
     await view.services[AttachmentLoader].save(session.journal, path, data)
     return {"path": path}
 

@@ -30,6 +30,12 @@ class FileVersions:
         query = "SELECT content FROM replaced WHERE root = ? AND path = ? AND at > ? ORDER BY at LIMIT 1"
         return next((each for (each,) in self._rows(query, root, os.fsencode(path), moment.timestamp())), None)
 
+    def last_seen(self, root: str, path: str) -> Node | None:
+        """Return a regular file as the last scan of its folder found it."""
+        query = "SELECT kind, mode, content FROM nodes WHERE root = ? AND path = ?"
+        nodes = [Node(kind, mode, os.fsdecode(x)) for kind, mode, x in self._rows(query, root, os.fsencode(path))]
+        return next(filter(_is_a_file, nodes), None)
+
     def writer(self, root: str, path: str, digest: str) -> int | None:
         """Return the last change set that changed the file, if that left it with this content."""
         rows = self._rows(

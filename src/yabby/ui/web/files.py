@@ -16,7 +16,7 @@ from starlette.responses import Response
 
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
-from yabby.core.changes import Place
+from yabby.core.changes import Node, Place, digest
 from yabby.core.notices import Notice
 from yabby.core.values import Image
 from yabby.shared.workspaces import Workspaces
@@ -47,8 +47,9 @@ VOICE_NOTE = "voice-note"
 _DOCUMENTS = re.compile(
     r"\.(?:pdf|zip|t?gz|bz2|xz|zst|tar|7z|epub|(?:doc|xls|ppt)[xm]?|od[tsp]|hei[cf]|mkv|avi|db|sqlite)"
 )
-# A received file's name gets a random or a running number, so that it replaces no other. A year is no such number.
-_RECEIVED = re.compile(r"inbox/(?!(?:19|20)\d\d-)(?:[0-9a-f]{6}|\d+(?:\.\d+)?)-([^/]+)")
+# A received file's name gets a prefix, so that it replaces no other. Its two hyphens tell it from the owner's own
+# numbering, as in "12-invoice.pdf". Uploads that are stored with one hyphen have a mix of six digits and letters.
+_RECEIVED = re.compile(r"inbox/(?:[0-9a-f.]+--|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6}-)([^/]+)")
 
 
 @dataclass(frozen=True)
@@ -150,12 +151,29 @@ class WorkspaceFiles:
         present, snapshots = self._present(real, folders), self._history.snapshots
         if not (self._as_of and (place := self.place_of(real))):
             return present
-        if not (replaced := snapshots.versions.replaced_since(*place, self._as_of)):
+        replaced = snapshots.versions.replaced_since(*place, self._as_of)
+        if not replaced and not (present and present.modified <= self._as_of):
+            replaced = self._replaced_unseen(real, place)
+        if not replaced:
             return present
         if not snapshots.has(replaced):
             return present and replace(present, is_lost=True)
         shown, size = self.workspace.show(real), snapshots.size(replaced)
         return WorkspaceFile(self._agent, shown, real, size, self._as_of, as_of=self._as_of, copy=replaced)
+
+    def _replaced_unseen(self, real: Path, place: Place) -> str | None:
+        """Return what the last scan found in a file, if another program has changed or deleted it since."""
+        if not (seen := self._history.snapshots.versions.last_seen(*place)):
+            return None
+        with suppress(OSError):
+            status = real.lstat()
+            if seen.lacks_copy:
+                is_same = seen == Node.unkept(seen.mode, status.st_size, status.st_mtime_ns, status.st_ino)
+            else:
+                has_same_size = status.st_size == self._history.snapshots.size(seen.content)
+                is_same = has_same_size and digest(read_file(real, status.st_size // 1_000_000 + 1)) == seen.content
+            return None if is_same else seen.content
+        return seen.content
 
     def require(self, path: str, folders: bool = False) -> WorkspaceFile:
         if not (found := self.find(path, folders)):

@@ -16,20 +16,27 @@ LONGEST = 2_000
 _MAX_LINES = 60
 _CLOSING = {"$$": "$$", "\\[": "\\]"}
 _IN_A_LINE = re.compile(
-    rf"(?P<mark>\$\$)(.{{1,{LONGEST}}}?)\$\$|\\\[(.{{1,{LONGEST}}}?)\\\]|\\\((.{{1,300}}?)\\\)"
+    rf"(?P<mark>\$\$)(.{{1,{LONGEST}}}?)\$\$"
+    rf"|\\\[((?:\\\\|(?!\\[\[\]]).){{1,{LONGEST}}}+)\\\]"  # it ends at the next opening mark, so no text is read twice
+    r"|\\\(((?:\\\\|(?!\\[()]).){1,300}+)\\\)"
     r"|\$([^\s$`](?:[^$`\n]{0,300}[^\s$`])?)\$(?![0-9A-Za-z])",
     re.S,
 )
 # Prices, shell variables and escaped brackets use the same marks, so what stands between them must look like maths.
 _LOOKS_LIKE_MATHS = re.compile(r"\\[A-Za-z]{2}|\^|_\{|\b[A-Za-z]_\w\b|^\s*[A-Za-z]\s*$|\b[A-Za-z]\)? ?[=<>+] ?[\w-]")
 _IS_PROSE = re.compile(r"(?:[^\W\d_]{2,}+|[\s,.，、])*+|.*\$.*", re.S)  # as between price levels: "$$ or $$$"
+_HAS_WORDS = re.compile(r"(?<![\\\w{])[A-Za-z]{3,} [A-Za-z]{2,} [A-Za-z]{3,}|^[A-Z_]{3,}[/:]")  # or a shell variable
+# The converter knows few of the environments with several lines. These are the nearest ones that it does know.
+_ALIGNED = re.compile(r"\\(begin|end)\{(?:aligned|alignat\*?|alignedat|eqnarray\*?|flalign\*?)\}(?:\{\d\})?")
+_GATHERED = re.compile(r"\\(begin|end)\{(?:gathered|gather\*?|multline\*?)\}")
+_LINE_SPACING = re.compile(r"(?<=\\\\)\[-?[\d.]+[a-z]{2}\]")  # as in \\[2pt]
 _TAGS = re.compile(
     "math|m(?:i|n|o|text|space|row|frac|sqrt|root|style|padded|phantom|enclose|sub|sup|subsup|under|over|underover)"
     "|mt(?:able|r|d)"
 )
 _ATTRIBUTES = re.compile(
     "display|displaystyle|scriptlevel|mathvariant|form|fence|stretchy|accent|movablelimits|linethickness|[lr]space"
-    "|m(?:in|ax)size|width|columnalign"
+    "|m(?:in|ax)size|width|columnalign|notation"
 )
 
 
@@ -64,6 +71,8 @@ def _inline(state: StateInline, silent: bool) -> bool:
     is_plainly_marked = found[0].startswith("\\(") or (found["mark"] and not _IS_PROSE.fullmatch(latex))
     if not (is_plainly_marked or _LOOKS_LIKE_MATHS.search(latex)):
         return False
+    if "\\" not in found[0] and _HAS_WORDS.search(latex):
+        return False
     if not silent:
         token = state.push("formula", "math", 0)
         token.content, token.markup = latex, found[0]
@@ -77,9 +86,18 @@ def mathml(latex: str, display: str) -> Markup | None:
     if len(latex) > LONGEST or re.search(r"\\(?:def|(?:re)?newcommand|newenvironment)\b", latex):  # these can explode
         return None
     try:
-        return _markup(convert_to_element(latex, display=display))
+        formula = convert_to_element(latex := _simplified(latex), display=display)
+        if formula.find("./mrow/mspace[@linebreak]") is not None:  # browsers break a line only between a table's rows
+            environment = "align*" if "&" in latex else "matrix"
+            formula = convert_to_element(rf"\begin{{{environment}}}{latex}\end{{{environment}}}", display=display)
+        return _markup(formula)
     except Exception:  # the converter's errors have no common base
         return None
+
+
+def _simplified(latex: str) -> str:
+    latex = _LINE_SPACING.sub("", latex)
+    return _GATHERED.sub(r"\\\1{matrix}", _ALIGNED.sub(r"\\\1{align*}", latex))
 
 
 def _markup(element: Element) -> Markup:

@@ -1,23 +1,22 @@
 """Starts a session request from a web page, and returns once it is in the journal, while the turn goes on."""
 
-from contextlib import suppress
 from typing import Any
 
 from yabby.core.errors import YabbyError
-from yabby.core.events import ApprovalAnswered, Event, MessageReceived, NoticeGiven, Retried, Status, TurnEnded
-from yabby.core.messages import OutboxMessage
+from yabby.core.events import ApprovalAnswered, Event, MessageReceived, NoticeGiven, Retried
 from yabby.core.notices import Notice
 from yabby.sessions.requests import SessionRequest
 from yabby.sessions.session import Session
 from yabby.shared.notifier import Notifier
-from yabby.store.store import Store
 from yabby.ui.web.feed import Feed
 from yabby.ui.web.relay import Relay, RelayTasks
+from yabby.ui.web.unread_answers import UnreadAnswerMarker
 
 
 class _PageRelay(Relay[Any]):
     def __init__(self, session: Session, request: SessionRequest[Any]) -> None:
-        self._feed, self._journal, self._store = session.services[Feed], session.journal, session.services[Store]
+        self._feed, self._journal = session.services[Feed], session.journal
+        self._marker = session.services.call(UnreadAnswerMarker)
         self._name = self._journal.agent, self._journal.key
         super().__init__(session, request)
 
@@ -30,22 +29,7 @@ class _PageRelay(Relay[Any]):
         is_transient = is_notice and not any(each is event for each in reversed(self._journal.events))
         if is_transient or isinstance(event, MessageReceived | ApprovalAnswered | Retried):
             super().event(event)
-        elif isinstance(event, TurnEnded) and event.status in (Status.DONE, Status.FAILED):
-            self._mark_unread_if_away(event.status)
-
-    def _mark_unread_if_away(self, status: Status) -> None:
-        """Mark the turn's answer as unread if the owner has left the chat, and it goes to no chat app either."""
-        state = self._journal.state
-        if state.turn.chat or state.task or any(each.seconds_attended for each in self._feed.tabs_on(self._name)):
-            return
-        if status is Status.FAILED:
-            message = OutboxMessage.notice(Notice("It could not answer."))
-        elif state.turn.reply and state.turn.reply.visible_text:
-            message = OutboxMessage(kind="reply", text=state.turn.reply.visible_text)
-        else:
-            return
-        with suppress(YabbyError):  # the answer itself is in the journal
-            self._store.unread.add(self._journal.agent, message.model_copy(update={"session": self._journal.key}))
+        self._marker.event(event)
 
     def text(self, delta: str) -> None:
         pass
