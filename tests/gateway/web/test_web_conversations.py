@@ -187,7 +187,7 @@ async def test_the_owner_returns_to_the_same_place_in_the_same_chat(gateway_home
         await gateway_home.say(f"number {number}", A)
     page = await owner_browser.open(f"/chat?session={A}", **PHONE)
     place = page.get_by_text("number 12", exact=True)
-    while not await place.count():
+    while await page.locator(".earlier").count():  # a button changes height when Chromium's touch emulation ends
         await page.evaluate("scrollTo(0, 0)")
     await place.evaluate("(each) => each.scrollIntoView({ block: 'center' })")
     link = page.locator(".is-message:has-text('number 12') + .is-reply").get_by_role("link", name="X-ray")
