@@ -159,3 +159,14 @@ async def test_a_voice_notes_transcript_is_its_message(gateway_home, web_client,
     await send(web_client, "", files=[path])
     assert received(gateway_home) == messages
     assert len(texts(await read(web_client, "/chat"), ".is-attachment audio")) == len(messages)
+
+
+async def test_a_voice_note_without_speech_is_reported_in_its_own_chat_alone(gateway_home, web_client, serve):
+    gateway_home.configure(more=f'{serve(FakeMediaApi()).table()}\n[speech]\ntranscribe = "media/whisper-1"')
+    sound = wav(" ".encode("utf-16-le"))
+    path = (await web_client.post("/chat/upload", params={"name": "voice-note.wav"}, content=sound)).json()["path"]
+    assert (await send(web_client, "", files=[path]))["notices"] == ["No speech was heard in that voice note."]
+    await gateway_home.wait_until_idle()
+    assert gateway_home.channel.shown() == []
+    await soon(lambda: not gateway_home.session.is_working)
+    assert texts(await read(web_client, "/chat"), "#working") == []

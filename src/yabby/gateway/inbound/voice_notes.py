@@ -1,6 +1,7 @@
 """`VoiceNotes`: turns a voice note, from whichever channel, into the words of its message."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,10 +27,15 @@ class VoiceNotes:
     _store: Store
     _clock: Clock
 
-    async def transcribe(self, agent: str, message: InboxMessage, name: str, data: bytes) -> str:
-        """Return the transcript, or "" if there is none. In that case the sender has been told."""
-        transcriber, chat = self._models.transcriber(for_voice_notes=True), message.chat or OWNER
-        tell = partial(self._notifier.send, agent=agent, to=chat)
+    async def transcribe(
+        self, agent: str, message: InboxMessage, name: str, data: bytes, tell: Callable[[Notice], None] | None = None
+    ) -> str:
+        """Return the transcript, or "" if there is none. In that case the sender has been told.
+
+        Notices go to the message's chat, unless there is another way to `tell` the sender.
+        """
+        transcriber = self._models.transcriber(for_voice_notes=True)
+        tell = tell or partial(self._notifier.send, agent=agent, to=message.chat or OWNER)
         try:
             transcriber.require()
             if transcriber.needs_download and not message.public:
@@ -41,9 +47,10 @@ class VoiceNotes:
             tell(Notice("No speech was heard in that voice note."))
         except YabbyError as error:  # the cause can name paths and providers, which are not for a group or a guest
             notice = Notice("A voice note could not be transcribed. {why}", why=error)
-            tell(notice, to=OWNER if message.public else chat)
             if message.public:
-                tell(Notice("That voice note could not be transcribed. Please write it instead."))
+                self._notifier.send(notice, agent)
+                notice = Notice("That voice note could not be transcribed. Please write it instead.")
+            tell(notice)
         return ""
 
     def _meter(self, agent: str, is_for_others: bool) -> Meter:

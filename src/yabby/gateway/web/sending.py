@@ -21,6 +21,7 @@ from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import check_message
 from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
 from yabby.sessions.session import Session
+from yabby.ui.web.feed import StreamingReply
 from yabby.ui.web.files import HEIF_ENDINGS, WorkspaceFile
 from yabby.ui.web.http import body_of
 from yabby.ui.web.page_requests import start_request
@@ -59,15 +60,17 @@ async def _send(view: View) -> dict[str, Any]:
 
 
 async def _deliver(view: View, session: Session, message: _Message) -> list[Notice]:
-    request = await _request(view, session, message)
-    notices = await start_request(session, request)
+    notices: list[Notice] = []
+    request = await _request(view, session, message, notices)
+    notices += await start_request(session, request)
     typed = request.command(view.services[ChatCommands])
     if not (typed and typed.is_stop):  # a stop must work on a full disk, and may be repeated
         view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
     return notices
 
 
-async def _request(view: View, session: Session, message: _Message) -> SessionRequest[None]:
+async def _request(view: View, session: Session, message: _Message, notices: list[Notice]) -> SessionRequest[None]:
+    """Build the message's request. What the owner must be told about its files is added to `notices`."""
     text = message.text if message.text.strip() or not message.files else NO_WORDS
     check_message(text)
     if (command := view.services[ChatCommands].parse(text)) and not (message.files and command.may_be_a_skill):
@@ -77,7 +80,7 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
     if message.files:
         _require_private(session)
     files = view.files(session.journal.agent)
-    loaded = [await _load(view, files.require(each)) for each in message.files]
+    loaded = [await _load(view, session, files.require(each), notices) for each in message.files]
     notes = [note for note, _ in loaded]
     if spoken := [words for _, words in loaded if words]:
         text = "\n".join(filter(str.strip, [message.text, *spoken]))
@@ -88,15 +91,23 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
     return ReceiveMessages((UserInput(text, notes=tuple(notes)),))
 
 
-async def _load(view: View, file: WorkspaceFile) -> tuple[NoteAdded, str]:
+async def _load(view: View, session: Session, file: WorkspaceFile, notices: list[Notice]) -> tuple[NoteAdded, str]:
     """Return a note on the file and, if it is a voice note, its transcript."""
     if not (file.is_a_voice_note and view.config.settings.speech.voice_notes):
         return await asyncio.to_thread(_note_on, file), ""
-    data, sender = (
-        await asyncio.to_thread(read_file, file.real, MAX_MEGABYTES),
-        InboxMessage(text="", label=Label.OWNER),
-    )
-    words = await view.services[VoiceNotes].transcribe(file.agent, sender, file.name, data)
+    data = await asyncio.to_thread(read_file, file.real, MAX_MEGABYTES)
+    sender = InboxMessage(text="", label=Label.OWNER)
+    reply, told = session.services[StreamingReply], list[Notice]()
+
+    def tell(notice: Notice) -> None:
+        told.append(notice)
+        reply.progress(notice, 0, 1)  # the chat shows it at once, and for as long as the transcription takes
+
+    try:
+        words = await view.services[VoiceNotes].transcribe(file.agent, sender, file.name, data, tell)
+    finally:
+        reply.progress("", 1, 1)
+    notices += [] if words else told[-1:]
     return attachments.note_on_voice(attachments.note_on_file("voice", file.path, b""), words), words
 
 

@@ -53,9 +53,10 @@ def _block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     def line(number: int) -> str:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].strip()
 
-    if not (closing := _CLOSING.get(line(first))):
+    if not (closing := _CLOSING.get(opening := line(first))):
         return False
-    if not (last := next((at for at in range(first + 1, min(end, first + _MAX_LINES)) if line(at) == closing), None)):
+    marks = (at for at in range(first + 1, min(end, first + _MAX_LINES)) if line(at) in (opening, closing))
+    if not (last := next(marks, None)) or line(last) != closing:
         return False
     if not silent:
         token, lines = state.push("formula", "math", 0), list(map(line, range(first, last + 1)))
