@@ -225,7 +225,7 @@ class Loop:
                 usage=error.usage,
                 retry_after=error.retry_after,
                 seconds=(self._clock.now() - began).total_seconds(),
-                partial_text=listener.shown,
+                partial_text=listener.cut_off(),
                 assumed_price=attempt.assumed_price,
             )
             cooldown = cooldown_seconds(failure, self._journal.state.turn.failures)
@@ -265,6 +265,9 @@ class Loop:
         self.append(reply)
 
 
+_HARMLESS_START_OF_A_SECRET = 2  # characters; an ordinary word often ends as a key begins
+
+
 class _Listener:
     def __init__(self, secrets: Secrets, observer: TurnObserver, append: Callable[[Event], None]) -> None:
         self._secrets, self._observer, self._append = secrets, observer, append
@@ -272,9 +275,10 @@ class _Listener:
         self._media_lines, self._control_words = MediaLineFilter(), ControlWordFilter()
         self._shown: list[str] = []
 
-    @property
-    def shown(self) -> str:
-        return "".join(self._shown).strip()
+    def cut_off(self) -> str:
+        """Return the text of a reply that ends here. Its last letters are left out if they may tell of a secret."""
+        last = self._held if len(self._held) <= _HARMLESS_START_OF_A_SECRET else ""
+        return "".join([*self._shown, self._control_words.feed(self._media_lines.feed(last))]).strip()
 
     def text(self, delta: str) -> None:
         shown, self._held = self._secrets.mask_stream(self._held + delta)

@@ -54,9 +54,10 @@ class Spending:
         return _usage(self._rows(query, agent, since.timestamp())[0])
 
     def between(self, start: datetime, end: datetime) -> list[SpendingTotal]:
+        """Return the totals of that time. Calls without a price have totals of their own."""
         rows = self._rows(
             f"SELECT agent, job, model, unattended, count(*), {_SUMS} FROM spending WHERE at >= ? AND at < ? "
-            "GROUP BY agent, job, model, unattended",
+            "GROUP BY agent, job, model, unattended, cost IS NULL",
             *(start.timestamp(), end.timestamp()),
         )
         return [

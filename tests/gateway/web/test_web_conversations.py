@@ -161,6 +161,22 @@ async def test_the_menu_works_by_keyboard_alone(gateway_home, owner_browser):
     assert gateway_home.app.store.sessions() == []
 
 
+async def test_delete_leaves_the_chat_even_if_the_tab_hears_of_it_before_the_answer(gateway_home, owner_browser):
+    async def answer_late(route):
+        answer = await route.fetch()
+        await page.wait_for_timeout(500)
+        await route.fulfill(response=answer)
+
+    page = await owner_browser.open(f"/chat?session={A}")
+    page.on("dialog", lambda each: each.accept())
+    await say(page, "About apples")
+    await expect(page.locator(".is-reply")).to_have_count(1)
+    await page.route("**/sessions/delete*", answer_late)
+    await page.get_by_role("button", name="Rename, pin, archive or delete").click()
+    await page.get_by_role("button", name="Delete", exact=True).click()
+    await expect(page.locator("h1")).to_have_text("Conversations")
+
+
 async def test_the_command_menu_works_by_keyboard_alone(gateway_home, owner_browser):
     page = await owner_browser.open()
     field, chosen = page.locator("#composer textarea"), page.locator("#commands [aria-selected=true] code")

@@ -4,10 +4,10 @@ import pytest
 from playwright.async_api import expect
 
 from support.fake_models import HeldReply
-from support.gateway_homes import gateway_table
+from support.gateway_homes import TOKEN, gateway_table
 from support.model_apis.openai_chat import OpenAIChat
 from support.polling import soon
-from support.web_app import PHONE, read, say, texts
+from support.web_app import PHONE, read, say, send, texts
 from yabby.core.events import MessageReceived
 from yabby.core.values import Fault
 from yabby.shared.halt import HaltSwitch
@@ -32,6 +32,15 @@ async def test_a_stopped_reply_stays_marked_as_stopped_and_is_not_in_the_prompt(
         await page.reload()
     await gateway_home.say("go on")
     assert "upon" not in gateway_home.prompt()
+
+
+@pytest.mark.parametrize(("streamed", "kept"), [("It is Chinese", "It is Chinese"), (f"It is {TOKEN[:20]}", "It is")])
+async def test_a_stop_keeps_the_last_letter_but_not_the_start_of_a_secret(gateway_home, web_client, streamed, kept):
+    gateway_home.model.script(held := HeldReply(says("Never."), streamed))
+    await send(web_client, "which language?")
+    await held.reached.wait()
+    await send(web_client, "/stop")
+    assert texts(await read(web_client, "/chat"), ".is-partial .prose") == [kept]
 
 
 async def test_a_cut_stream_keeps_its_text_and_says_that_it_is_tried_again(gateway_home, owner_browser):
@@ -100,7 +109,7 @@ async def test_a_refused_key_leads_to_settings_where_a_new_one_keeps_the_model(g
     await expect(page.locator(".key-form [name=model]")).to_have_value("my-model")
     await page.locator("[name=key]").fill(f"{WRONG}-2")
     await page.keyboard.press("Enter")
-    await expect(page.locator(".key-form .problem")).to_contain_text("密钥被拒绝")
+    await expect(page.locator(".key-form .problem")).to_have_text("密钥被拒绝。请检查后重新粘贴。")
     await page.locator("[name=key]").fill(RIGHT)
     await page.keyboard.press("Enter")
     await expect(page.locator("#toasts")).to_contain_text("groq/my-model")
@@ -204,3 +213,19 @@ async def test_slots_missed_in_a_halt_name_the_halt_and_later_ones_do_not(gatewa
         "You had halted every agent.",
         "yabby was not running, or the run before had not ended.",
     ]
+
+
+async def test_schedule_gives_a_slot_that_a_halt_has_missed_its_own_time(gateway_home, web_client):
+    job = gateway_home.job(name="Digest", every="13h", message="digest")
+
+    async def facts():
+        return texts(await read(web_client, "/schedule"), f"#job-{job.id} .facts > span")
+
+    assert (await facts())[0].endswith("06:00")
+    await web_client.post("/settings/halt", json={"halt": True})
+    await gateway_home.advance_clock(20 * 3600)
+    assert (await facts())[0] == "Overdue since 06:00"
+    assert len((await read(web_client, "/schedule")).css(f"#job-{job.id} .is-coming")) == 2
+    await web_client.post("/settings/halt", json={"halt": False})
+    await gateway_home.advance_clock(0)
+    assert (await facts())[:2] == ["Next: 19:00", "Last: 06:00 missed"]

@@ -4,6 +4,7 @@ from playwright.async_api import expect
 
 from support.fake_models import HeldReply
 from support.polling import soon
+from support.skips import require_sandbox
 from support.web_app import PHONE, read, send, texts
 from yabby.core.protocols import Reply
 from yabby.core.values import Usage, Words
@@ -66,7 +67,7 @@ async def test_activity_sorts_by_the_end_and_does_not_call_the_owners_edits_news
     gateway_home.clock.advance(60)
     await web_client.post("/files", params={"path": "c.txt"}, json={"text": "mine", "version": "", "base": ""})
     page = await read(web_client, "/activity", since=since)
-    assert texts(page, "#doings :is(h2, h3)") == ["While you were away", "slow", "quick", "Today", "Your edit"]
+    assert texts(page, "#doings :is(h2, h3)") == ["While you were away", "slow", "Today", "Your edit", "quick"]
 
 
 async def test_every_number_that_activity_uses_is_on_a_card(gateway_home, web_client):
@@ -88,3 +89,19 @@ async def test_a_job_shows_its_id_and_is_removed_without_opening_a_fold(gateway_
     await expect(page.locator(f"#job-{job.id} h3")).to_contain_text(job.id)
     await page.get_by_role("button", name="Remove").tap()
     await expect(page.locator(f"#job-{job.id}")).to_have_count(0)
+
+
+async def test_usage_says_at_least_while_some_calls_of_a_model_have_no_price(gateway_home, web_client):
+    gateway_home.model.script(Reply((Words(text="Done."),), Usage(input_tokens=10)), uses(500))
+    await gateway_home.say("one"), await gateway_home.say("two")
+    assert "≥ $0.50" in texts(await read(web_client, "/usage"), "#day tbody tr")[0]
+
+
+async def test_activity_describes_a_changed_picture_in_the_owners_language(gateway_home, web_client):
+    gateway_home.put("plot.png", b"\x89PNG\x00\xff")
+    gateway_home.model.script(calls("exec", command="echo more >> plot.png"))
+    require_sandbox()
+    await gateway_home.say("change it")
+    await web_client.post("/settings/language", json={"language": "zh"})
+    [diff] = texts(await read(web_client, "/activity"), ".diff")
+    assert "字节" in diff

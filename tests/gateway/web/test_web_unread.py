@@ -139,7 +139,7 @@ async def test_a_toast_and_the_title_tell_of_it_on_any_page_and_in_a_hidden_tab(
     await hidden.add_init_script("Object.defineProperty(document, 'hidden', { value: true })")
     await hidden.clock.install()
     await hidden.goto("/settings")
-    await add_job(web_only, at="5m", say="Pack <b>the</b> tent")
+    await add_job(web_only, at="5m", say="**Pack** <b>the</b> tent")
     await web_only.advance_clock(300)
     await expect(page).to_have_title("(1) Usage · yabby")
     await hidden.clock.run_for(10_000)

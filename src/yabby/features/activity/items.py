@@ -121,4 +121,5 @@ class ActivityReader:
         for run in self._jobs.runs(None, 2 * _USUALLY_READ):
             job, said, cause = jobs.get(run.job), run.report.said, run.report.cause
             if job and run.told_seq == run.first_seq and run.status not in ("running", "skipped"):
-                yield ActivityItem(run.at, (run.agent, job.key), job=job, status=run.status, reply=said, cause=cause)
+                name = (run.agent, job.key)
+                yield ActivityItem(run.shown_at, name, job=job, status=run.status, reply=said, cause=cause)

@@ -1,5 +1,6 @@
 """The Activity page: what waits for the owner, what was done, and what is allowed."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -10,14 +11,14 @@ from yabby.config.source import ConfigSource
 from yabby.core.changes import MAX_DIFF_BYTES, Change, ChangeSet, describe, file_changes_or_folders, headline
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
-from yabby.features.activity.items import ActivityReader
+from yabby.features.activity.items import ActivityItem, ActivityReader
 from yabby.features.approvals.page import card_details
 from yabby.features.messaging.held_messages import HeldMessages
 from yabby.features.undo.restore import can_undo
 from yabby.features.undo.service import Undo
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.shared.workspaces import Workspaces
-from yabby.store.event_reader import END
+from yabby.store.event_reader import END, SessionName
 from yabby.store.outbox import OutboxRow
 from yabby.store.snapshots.store import Snapshots
 from yabby.ui.web import session_titles
@@ -72,7 +73,7 @@ class ChangeSetView:
             return Notice("{name}: {size} bytes; too long, or not text, so not shown", name=name, size=f"{size:,}")
         text = self._config.current.secrets.mask(describe(change, name, self._snapshots.blob))
         first, *rest = Notice.of(text).split_lines()
-        return text.removeprefix(f"{first}\n") if rest and first == headline(change, name) else text
+        return Notice.lines(rest) if rest and first == headline(change, name) else text
 
     def _size(self, change: Change) -> int:
         nodes = [each for each in (change.before, change.after) if each and each.kind == "file"]
@@ -88,13 +89,20 @@ def _held_notices(held: HeldMessages) -> list[OutboxRow]:
     ]
 
 
+def _is_known(item: ActivityItem, unread: Container[SessionName]) -> bool:
+    """Whether the owner has done it by hand, or has asked for it and read the answer."""
+    was_asked_for = bool(item.message and item.message.by_owner)
+    return item.is_the_owners or (was_asked_for and item.name not in unread)
+
+
 async def _activity(view: View, held: HeldMessages) -> Response:
     seen = view.request.cookies.get("yabby-seen", "")
     since = view.number("since", int(seen) if seen.isascii() and seen.isdecimal() and len(seen) < 15 else 0)
     before, milliseconds = view.number("before", END), min(view.number("until"), _LATEST_TIME)
     until = datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
     found, last = await view.services.call(ActivityReader).items(before, until)
-    is_news = [bool(since) and x.at.timestamp() * 1000 > since and not x.is_the_owners for x in found]
+    unread = view.store.unread.counts()
+    is_news = [bool(since) and x.at.timestamp() * 1000 > since and not _is_known(x, unread) for x in found]
     notices = _held_notices(held)[:NOTICES_A_PAGE]
     return view.page(
         "activity",

@@ -127,6 +127,11 @@ class JobRun:
     """The run's events follow `first_seq` in the job's journal, and have been reported up to `told_seq`."""
     report: RunReport
 
+    @property
+    def shown_at(self) -> datetime:
+        """The time to show: when it ran or, for a single missed slot, when it should have."""
+        return self.slot if self.status == "missed" and self.slots == 1 else self.at
+
 
 @dataclass(frozen=True)
 class JobSpec:

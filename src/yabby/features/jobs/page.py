@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from itertools import islice, takewhile
 from typing import Literal
 
@@ -75,10 +76,14 @@ class Axis:
 
 
 def _coming(view: View, record: JobRecord) -> Iterator[datetime]:
+    """Yield the job's slots from now on. In a halt, its next run may lie in the past."""
     job, slot = record.job, record.next_run
+    slot_after = partial(view.services[JobKinds].of(job).next_slot, job)
+    if slot and slot < view.now():
+        slot = slot_after(view.now(), job.zone(view.config.timezone))
     while slot:
         yield slot
-        slot = view.services[JobKinds].of(job).next_slot(job, slot, job.zone(view.config.timezone))
+        slot = slot_after(slot, job.zone(view.config.timezone))
 
 
 def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:

@@ -13,7 +13,7 @@ from yabby import __version__
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.changes import abbreviated_list
-from yabby.core.errors import UsageError
+from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.features.jobs.store import JobStore
 from yabby.features.pairing.service import PairingService
@@ -169,7 +169,15 @@ async def _key(view: View, follower: SettingsFollower, sign_ins: PendingSignIns)
     model = given.model.strip() or (current if current.startswith(f"{name}/") else "")
     reference = catalog.resolve(f"{name}/{model.removeprefix(f'{name}/')}", {name: provider})
     agent = MAIN if given.use or given.first else None
-    warning = await set_up_model(view.services[ConfigSource], reference, provider, key, agent)
+    try:
+        warning = await set_up_model(view.services[ConfigSource], reference, provider, key, agent)
+    except YabbyError as error:
+        from yabby.models.remote.faults import KEY_REFUSED, other_key_site  # it loads the model libraries
+
+        if KEY_REFUSED not in str(error):
+            raise
+        refused = Notice("That key was refused. Check it, and paste it again.")  # the usual advice leads to this form
+        raise UsageError(Notice.sentences(refused, other_key_site(provider))) from None
     follower.follow()
     told = view.language("{model} answers, and is saved.", model=reference)
     return {"told": warning or told, "go": "/chat" if given.first and not warning else None}

@@ -16,6 +16,8 @@ from yabby.core.values import Fault, Thought
 from yabby.models.built_in_providers import BUILT_IN, CHINA, LOCAL_SERVERS
 from yabby.models.providers import Provider
 
+KEY_REFUSED = Notice("that key was refused, so give another with `yabby setup`, or in the web app's Settings.")
+
 _RATE = re.compile(r"rate.?limit|too many requests", re.I)
 _SPENT = re.compile(
     r"insufficient.(?:quota|balance|credits?|funds)|exceeded_current_quota|credit balance|arrearage|in good standing"
@@ -145,16 +147,19 @@ def _account_advice(error: Exception, status: int | None, text: str, provider: P
     if provider.sign_in_file and (status == 401 or _is_signed_out(error)):
         return Notice("the sign-in has ended, so sign in again with `yabby setup`, or in the web app's Settings.")
     if status == 401 or _BAD_KEY.search(text):
-        refused = Notice("that key was refused, so give another with `yabby setup`, or in the web app's Settings.")
-        if not (in_china := BUILT_IN.get(provider.name + CHINA)):
-            return refused
-        template = "For a key from {site}, choose the provider {name}."
-        return Notice.sentences(refused, Notice(template, site=in_china.key_site, name=in_china.name))
+        return Notice.sentences(KEY_REFUSED, other_key_site(provider))
     if status == 403 and not _NO_MODEL.search(text):
         return Notice("access was refused, so check that this key may use this model, and from where you are.")
     if is_page or not (_NO_MODEL.search(text) or re.search("model|deployment", text, re.I)):
         return Notice("{address} has no such model or API, so check both in the settings.", address=_address(provider))
     return Notice("there is no such model for this key, so choose another with /model or `yabby setup`.")
+
+
+def other_key_site(provider: Provider) -> Notice | None:
+    """Return a hint if the vendor has a separate service in China, whose keys this provider refuses."""
+    if not (in_china := BUILT_IN.get(provider.name + CHINA)):
+        return None
+    return Notice("For a key from {site}, choose the provider {name}.", site=in_china.key_site, name=in_china.name)
 
 
 def no_answer(provider: Provider, why: str) -> Notice:

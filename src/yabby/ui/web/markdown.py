@@ -39,6 +39,8 @@ _LINE_BREAK = re.compile(r"<br ?/?>", re.I)
 _FILE_NAME = re.compile(r".{1,300}\.[A-Za-z0-9]{1,6}")
 # Chinese goes on after an address with no space. It is part of the address only where a name would begin.
 _AFTER_AN_ADDRESS = re.compile(r"[\u3000-\u303f\uff00-\uffef]|(?<=[A-Za-z0-9])[\u3040-\U0003ffff]")
+# On a Chinese page, Chromium would take a font whose brackets do not stretch.
+_FORMULA = Markup('<span class="formula is-{}" lang="en">{}</span>')
 PARSER = with_formulas(new_parser())
 _PLAIN = RendererHTML()
 
@@ -150,7 +152,7 @@ class RenderedMarkdown:
     def _mathml(self, latex: str, display: str) -> str | None:
         self._formulas_left -= 1
         markup = mathml(latex, display) if self._formulas_left >= 0 else None
-        return markup and Markup('<span class="formula is-{}">{}</span>').format(display, markup)
+        return markup and _FORMULA.format(display, markup)
 
     def _link(self, address: str) -> str:
         """Return the opening tag, or "" if the address leads neither to the web nor to a file."""

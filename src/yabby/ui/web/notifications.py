@@ -67,7 +67,7 @@ class Notifications:
 
     def of_message(self, row: UnreadRow) -> Notification:
         text = self._translated(row.message.text) or (row.message.file.name if row.message.file else "")
-        words = plain(text, LONGEST_TEXT) if row.message.kind == "reply" else ""
+        words = plain(text, LONGEST_TEXT) if row.message.kind != "notice" else ""
         return self._notification(f"message-{row.id}", (row.agent, row.message.session), words or text)
 
     def of_card(self, card: Card) -> Notification:

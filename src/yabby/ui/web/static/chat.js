@@ -3,7 +3,7 @@
 import { compose } from "./composer.js";
 import { all, morph, morphChildren, one, parse, toast } from "./dom.js";
 import { showMatches } from "./highlight.js";
-import { follow } from "./page.js";
+import { follow, isLeaving } from "./page.js";
 import { reloadUnasked } from "./presence.js";
 import { load } from "./server.js";
 
@@ -28,7 +28,9 @@ function toEnd() {
 function show(news) {
   // A message can change the owner's language. A reload would start an upload again, or end a recording.
   const isBusy = one("#outgoing > *, #recording:not([hidden])");
-  if (news.reload || (news.language && news.language !== root.lang && !isBusy)) return reloadUnasked();
+  if (news.reload || (news.language && news.language !== root.lang && !isBusy)) {
+    return isLeaving.then((leaves) => leaves || reloadUnasked()); // a reload would cancel the way out of a deleted chat
+  }
   for (const block of news.blocks ? [...parse(news.blocks).children] : []) {
     const old = document.getElementById(block.id);
     if (old) morph(old, block);

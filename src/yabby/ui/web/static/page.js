@@ -71,13 +71,19 @@ function noteVisit() {
   if (seen) remember("yabby-seen", seen);
 }
 
+addEventListener("pageshow", ({ persisted }) => persisted && (isLeaving = Promise.resolve(false)));
+// Resolves when the last form has its answer, and is true if that leads to another page.
+export let isLeaving = Promise.resolve(false);
+
 async function submit(form, button) {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   const fields = Object.fromEntries(new FormData(form, button));
   form.ariaBusy = "true";
   complain(form, "");
   try {
-    const answer = await post(form.getAttribute("action"), fields);
+    const posted = post(form.getAttribute("action"), fields);
+    isLeaving = posted.then((answer) => Boolean(answer.go), () => false);
+    const answer = await posted;
     if (sessionStorage.getItem("yabby-last-chat") === answer.deleted) sessionStorage.removeItem("yabby-last-chat");
     if (answer.go) return location.assign(withKey(answer.go));
     toast(answer.told);
