@@ -29,9 +29,10 @@ async def main(resident: GatewayHome) -> None:
     await resident.say("What does the mail about my parcel say?")
     async with chromium() as browser:
         page = await OwnerBrowser(browser, resident).open(
-            viewport={"width": 1100, "height": 730}, device_scale_factor=1.5
+            viewport={"width": 1100, "height": 750}, device_scale_factor=1.5
         )
-        await page.get_by_text("parcel-help.example").first.wait_for()
+        await page.get_by_role("button", name="Not now").click()  # the offer of notifications
+        await page.mouse.move(0, 0)
         await page.screenshot(path=ROOT / "docs/web-app.png")
     await resident.end()
 

@@ -264,7 +264,7 @@ async def test_a_photo_a_file_and_a_voice_note_come_in(gateway_home, chat_app, s
     saved = sorted((gateway_home.workspace / "inbox").iterdir())
     assert [each.read_bytes() for each in saved] == [picture(), b"%PDF", recording()]
     assert saved[0].suffix == ".jpg"
-    assert saved[1].name == "2-报告 1.pdf"
+    assert saved[1].name == "2--报告 1.pdf"
     assert len(media.requests) == 1
 
 

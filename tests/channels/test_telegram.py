@@ -220,7 +220,7 @@ async def test_photos_files_and_voice_come_in(gateway_home, telegram):
     await ask(gateway_home, document=file("doc", file_name="../../SOUL.md"))
     await ask(gateway_home, voice=file("voice"))
     saved = {each.name: each.read_bytes() for each in (gateway_home.workspace / "inbox").iterdir()}
-    assert saved == {"1-photo.jpg": picture(), "2-.._.._SOUL.md": b"text", "3-voice.ogg": b"OggS"}
+    assert saved == {"1--photo.jpg": picture(), "2--.._.._SOUL.md": b"text", "3--voice.ogg": b"OggS"}
     assert "a voice note, saved as inbox/3--voice.ogg" in gateway_home.prompt()
 
     notice, reply = await ask(

@@ -166,10 +166,10 @@ def test_it_serves_the_web_app(installed):
         for path in waiting:
             answer = client.get(path)
             assert answer.status_code == 200
-            named = re.findall(r'"(/static/[\w.-]+|\./\w+\.js)"', answer.text)
+            named = re.findall(r'"(/static/[\w./-]+|\./\w+\.js)"', answer.text)
             waiting += (new := {urljoin(path, each) for each in named} - seen)
             seen |= new
-    assert seen == {f"/static/{each.name}" for each in (ROOT / "src/yabby/ui/web/static").iterdir()}
+    assert {each.rpartition("/")[2] for each in seen} == {x.name for x in (ROOT / "src/yabby/ui/web/static").iterdir()}
 
 
 def test_what_it_would_run_names_its_own_python_and_never_yabby_as_a_package(installed, prefix):

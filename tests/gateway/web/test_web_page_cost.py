@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.web_app import read
 from yabby.core.values import Fault
 from yabby.store import event_reader, journal
 from yabby.testing import fails
@@ -34,3 +35,9 @@ async def test_a_chat_of_5000_events_costs_as_much_as_one_of_50(gateway_home, we
     assert short[2] == long[2] >= 13
     assert long[0] <= short[0] + 5, (short, long)
     assert long[1] < short[1] * 1.05, (short, long)
+
+
+async def test_a_browser_may_keep_the_scripts_but_no_page_and_not_the_service_worker(web_client):
+    script = (await read(web_client, "/chat")).css_first("script[type=module]").attributes["src"]
+    answers = [(await web_client.get(x)).raise_for_status() for x in (script, "/static/service-worker.js", "/chat")]
+    assert [x.headers["cache-control"] for x in answers] == ["max-age=31536000, immutable", "no-cache", "no-store"]

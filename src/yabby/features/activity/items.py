@@ -20,6 +20,7 @@ _USUALLY_READ, _MAX_READ = 500, 3_000
 """The turns to read. A silent job that runs every minute must neither make the page slow nor hide the rest."""
 _ENOUGH = 5
 _STARTS = (MessageReceived, Woke)
+_BOUNDARIES = (*_STARTS, TurnEnded)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -73,10 +74,11 @@ class ActivityReader:
 
     def _turns(self, before: int) -> Iterator[tuple[TurnBoundary, JournalEntry]]:
         """Yield each turn's last boundary with its start, so that turns come in the order in which they ended."""
-        reader = self._store.event_reader
+        reader, read_last = self._store.event_reader, dict[SessionName, list[JournalEntry]]()
         while batch := reader.turn_boundaries(before, 100):
             for each in batch:
-                following = reader.after(each.name, each.entry.seq, 1, (*_STARTS, TurnEnded))
+                following = read_last.get(each.name) or reader.after(each.name, each.entry.seq, 1, _BOUNDARIES)
+                read_last[each.name] = [each.entry]
                 if not (following and isinstance(following[0].event, TurnEnded)):
                     yield from ((each, start) for start in reader.before(each.name, each.entry.seq + 1, 1, _STARTS))
             before = batch[-1].place

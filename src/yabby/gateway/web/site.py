@@ -5,13 +5,13 @@ from typing import Any
 
 from starlette.datastructures import MutableHeaders
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import Mount, Router
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
 from yabby.features import feature_modules
 from yabby.features.push.sender import PushSender
 from yabby.gateway.web import chat, sending, settings, stream
+from yabby.ui.web import assets
 from yabby.ui.web.logins import KEY_LENGTH, LOGIN_LASTS, Logins, with_key
 from yabby.ui.web.view import View, get, post
 
@@ -62,14 +62,14 @@ ROUTER = Router(
     [
         get("/login", _log_in),
         post("/logout", _log_out),
-        Mount("/static", StaticFiles(packages=[("yabby.ui.web", "static")])),
+        *assets.ROUTES,
         *(route for each in _PAGES for route in each.ROUTES),
     ]
 )
 
 
 async def site(scope: Scope, receive: Receive, send: Send) -> None:
-    caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+    caching = assets.cache_control(scope["path"])
 
     async def with_headers(message: Message) -> None:
         if message["type"] == "http.response.start":

@@ -31,6 +31,7 @@ from yabby.shared.push_subscriptions import PushSubscriptions
 from yabby.store.event_reader import END, SessionName
 from yabby.store.store import Store
 from yabby.translations import LANGUAGES, Language
+from yabby.ui.web.assets import VERSIONED
 from yabby.ui.web.diffs import diff_lines, shown_and_folded
 from yabby.ui.web.feed import Feed
 from yabby.ui.web.files import WorkspaceFiles, name_of
@@ -70,7 +71,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"url": url, "plain": plain, "card_key": card_key, "LANGUAGES": LANGUAGES}
+_TEMPLATES.globals |= {"url": url, "plain": plain, "card_key": card_key, "LANGUAGES": LANGUAGES, "STATIC": VERSIONED}
 _TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, escape_controls, one_line)}
 _TEMPLATES.filters |= {x.__name__: x for x in (microseconds, name_of, shown_and_folded)}
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": "{:.0%}".format, "share": "{:.3%}".format}
