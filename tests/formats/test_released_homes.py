@@ -98,7 +98,8 @@ async def test_its_journals_and_spending_are_whole(stored_home):
 
     spent = [each for each in store.spending.between(at(1, 0), at(2, 0)) if each.agent == "main"]
     assert sorted((x.unattended, x.calls, x.usage.cached_tokens, x.usage.cost) for x in spent) == [
-        (False, 21, 1800, 0.75),
+        (False, 3, 1800, 0.75),
+        (False, 18, 0, None),
         (True, 1, 600, 0.25),
     ]
 

@@ -243,6 +243,7 @@ async def test_the_browser_is_asked_at_the_first_reminder_and_shows_the_push(gat
     assert bodies == ["Tea"]
 
 
+@pytest.mark.slow
 async def test_chromium_finds_the_app_installable_and_a_pasted_link_logs_it_in(gateway_home, owner_browser):
     page = await owner_browser.open()
     devtools = await page.context.new_cdp_session(page)

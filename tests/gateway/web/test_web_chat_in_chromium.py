@@ -104,6 +104,7 @@ async def test_work_on_hold_has_a_numbered_card_with_continue_and_stop(gateway_h
     assert gateway_home.text("a.txt") == text
 
 
+@pytest.mark.slow
 async def test_it_picks_up_what_it_missed_while_the_network_was_away(gateway_home, owner_browser):
     gateway_home.model.script(held := HeldReply(says("Two plus two."), "Two"), says("Four."))
     page = await owner_browser.open()
@@ -122,6 +123,7 @@ async def test_it_picks_up_what_it_missed_while_the_network_was_away(gateway_hom
     await expect(page.locator("#offline")).to_be_hidden()
 
 
+@pytest.mark.slow
 async def test_it_outlasts_a_restart_of_the_gateway_and_keeps_what_could_not_be_sent(gateway_home, owner_browser):
     gateway_home.model.script(HeldReply(says("Never."), "Half a"), says("A whole reply."), says("Got it."))
     page = await owner_browser.open()
@@ -153,6 +155,7 @@ def hostile(site):
     )
 
 
+@pytest.mark.slow
 async def test_a_new_chat_gets_its_title_although_the_first_request_for_it_fails(gateway_home, owner_browser):
     gateway_home.model.script(says("Hello."), says("Again."))
     page = await owner_browser.open("/chat?session=web:trip")
@@ -163,6 +166,7 @@ async def test_a_new_chat_gets_its_title_although_the_first_request_for_it_fails
     await expect(page.locator("h1")).to_have_text("Plan my trip")
 
 
+@pytest.mark.slow
 async def test_hostile_markup_stays_text_even_without_the_policy(gateway_home, owner_browser, sites):
     [site] = sites(1)
     text, name = hostile(site), "<img src=x onerror=alert(1)>.txt"
@@ -200,6 +204,7 @@ async def test_the_policy_would_stop_markup_that_got_through(gateway_home, owner
     assert site.visits == []
 
 
+@pytest.mark.slow
 async def test_the_agents_page_is_shown_only_in_a_sandbox(gateway_home, owner_browser, sites):
     [site] = sites(1)
     gateway_home.put("out/logo.png", picture()), gateway_home.put("out/look.css", "h1 { color: rgb(1, 2, 3) }")
@@ -242,6 +247,7 @@ async def test_enter_sends_but_not_while_an_input_method_composes(gateway_home, 
     assert [each.text for each in gateway_home.events(MessageReceived)] == ["你好\nok"]
 
 
+@pytest.mark.slow
 async def test_pictures_sound_video_and_files_go_in_and_come_out(gateway_home, owner_browser):
     contents = {"猫.png": picture(), "hum.wav": sound(), "clip.webm": VIDEO.read_bytes(), "bill.pdf": b"%PDF-1.4"}
     for name, content in contents.items():
@@ -309,6 +315,7 @@ async def test_every_channels_session_is_there_under_a_readable_name(gateway_hom
     assert gateway_home.channel.shown() == ["OK."]
 
 
+@pytest.mark.slow
 async def test_a_long_chat_opens_at_its_end_and_scrolls_back_to_its_start(gateway_home, owner_browser):
     await gateway_home.start()
     for number in range(40):

@@ -143,6 +143,7 @@ async def test_delete_stops_a_running_turn_and_withdraws_its_cards(gateway_home,
     assert await sidebar(web_client) == ["Main chat"]
 
 
+@pytest.mark.slow
 async def test_the_menu_works_by_keyboard_alone(gateway_home, owner_browser):
     page = await owner_browser.open("/chat/new")
     page.on("dialog", lambda each: each.accept())
@@ -161,6 +162,7 @@ async def test_the_menu_works_by_keyboard_alone(gateway_home, owner_browser):
     assert gateway_home.app.store.sessions() == []
 
 
+@pytest.mark.slow
 async def test_delete_leaves_the_chat_even_if_the_tab_hears_of_it_before_the_answer(gateway_home, owner_browser):
     async def answer_late(route):
         answer = await route.fetch()
@@ -226,6 +228,7 @@ async def test_the_owner_returns_to_the_same_place_in_the_same_chat(gateway_home
     await soon(lambda: len(gateway_home.model.requests) == 41)
 
 
+@pytest.mark.slow
 async def test_a_match_deep_in_a_long_reply_is_marked_and_in_view(gateway_home, owner_browser):
     gateway_home.model.script(says("Filler.\n\n" * 100 + "The plumber comes.\n\n" + "Filler.\n\n" * 100))
     page = await owner_browser.open("/usage")

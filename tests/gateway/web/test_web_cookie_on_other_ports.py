@@ -18,6 +18,7 @@ ROUTES = [each for each in web_app.ROUTER.routes if isinstance(each, Route)]
 AS_THE_APP = {"sec-fetch-site": "same-origin", "sec-fetch-mode": "navigate", "sec-fetch-dest": "document"}
 
 
+@pytest.mark.slow
 async def test_what_another_port_is_sent_neither_reads_nor_changes_anything(gateway_home, owner_browser, sites):
     [other] = sites(1)
     gateway_home.put("MEMORY.md", "locker 7731")

@@ -114,6 +114,7 @@ async def test_a_line_keeps_its_own_line_end_and_a_new_one_gets_the_usual(gatewa
     assert file.read_bytes() == b"milk\ntea\nrice\r\noil\nsalt\n"
 
 
+@pytest.mark.slow
 async def test_the_marks_of_a_conflict_are_never_saved(gateway_home, owner_browser):
     gateway_home.put("MEMORY.md", "Notes\n=======\n- Likes tea.\n")
     page = await owner_browser.open("/files?path=MEMORY.md&edit=1")

@@ -16,6 +16,7 @@ from yabby.testing import calls, fails, says
 RIGHT, WRONG = "example-right-key-0123456789", "example-wrong-key-0123456789"
 
 
+@pytest.mark.slow
 async def test_a_stopped_reply_stays_marked_as_stopped_and_is_not_in_the_prompt(gateway_home, owner_browser):
     gateway_home.model.script(HeldReply(says("Never."), "Once **upon** a"))
     page = await owner_browser.open()
@@ -56,6 +57,7 @@ async def test_a_cut_stream_keeps_its_text_and_says_that_it_is_tried_again(gatew
     await expect(page.locator(".is-partial summary")).to_have_text("An earlier attempt, which broke off")
 
 
+@pytest.mark.slow
 async def test_retry_asks_again_without_repeating_the_message_or_its_work(gateway_home, owner_browser):
     append = calls("write", path="log.txt", content="once", append=True)
     gateway_home.model.script(append, fails(Fault.REJECTED), says("Logged."))
@@ -143,6 +145,7 @@ async def test_with_no_key_every_way_to_an_empty_chat_tells_of_the_download(gate
     assert "2.5 GB" in chat
 
 
+@pytest.mark.slow
 async def test_a_long_command_on_a_phone_plainly_has_more(gateway_home, owner_browser):
     gateway_home.configure(more='[approvals]\nalways = ["exec"]')
     gateway_home.model.script(calls("exec", command="\n".join([*(f"echo {n}" for n in range(60)), "rm -r notes"])))
@@ -177,6 +180,7 @@ async def test_a_card_that_asks_again_says_that_the_file_has_changed(gateway_hom
     assert "the file has changed since you were first asked" in texts(await read(web_client, "/chat"), ".approval")[0]
 
 
+@pytest.mark.slow
 async def test_halt_says_what_it_stops_and_its_words_go_when_it_ends(gateway_home, owner_browser):
     gateway_home.model.script(held := HeldReply(says("Never.")))
     page = await owner_browser.open()

@@ -44,6 +44,7 @@ async def test_a_running_server_is_offered_and_takes_one_click(new_home, owner_b
     assert 'model = "lmstudio/qwen3-8b"' in settings_of(new_home)
 
 
+@pytest.mark.slow
 async def test_azure_asks_for_its_address_too(new_home, owner_browser, serve):
     server = serve(OpenAIResponses(KEY))
     server.path = "/openai/v1/responses"

@@ -29,6 +29,7 @@ def costs(cost, tokens, cached=0):
     return Reply((Words(text="Done."),), Usage(input_tokens=tokens, cached_tokens=cached, cost=cost))
 
 
+@pytest.mark.slow
 async def test_a_reply_leads_to_its_x_ray_and_a_part_of_the_bar_to_its_text(gateway_home, owner_browser):
     gateway_home.put("SOUL.md", "Speak like a lighthouse keeper.")
     page = await owner_browser.open()
@@ -105,6 +106,7 @@ async def test_what_a_job_did_while_the_owner_was_away_can_be_undone_and_redone(
     await soon(lambda: gateway_home.text("plan.txt") == "Monday: run\n")
 
 
+@pytest.mark.slow
 async def test_a_chat_apps_approval_is_answered_here_and_its_grant_revoked(gateway_home, owner_browser, sites):
     [site] = sites(1)
     gateway_home.allow(site)
@@ -142,6 +144,7 @@ async def test_a_job_is_run_now_paused_and_resumed(gateway_home, owner_browser):
     assert await gateway_home.run_for(DAY) == ["Tea time"]
 
 
+@pytest.mark.slow
 async def test_the_heartbeat_says_why_it_was_skipped_and_a_wait_can_be_called_off(gateway_home, owner_browser):
     page = await owner_browser.open("/schedule")
     await gateway_home.run_for(HOUR)
@@ -252,6 +255,7 @@ async def test_with_no_key_the_first_page_takes_one_and_tries_it(gateway_home, o
     assert "right-key" not in await page.content()
 
 
+@pytest.mark.slow
 async def test_another_sites_page_can_neither_change_nor_frame_it(gateway_home, owner_browser, sites):
     [site] = sites(1)
     page = await owner_browser.open()
@@ -273,6 +277,7 @@ async def test_another_sites_page_can_neither_change_nor_frame_it(gateway_home, 
     await soon(lambda: gateway_home.app.services[HaltSwitch].is_on)
 
 
+@pytest.mark.slow
 async def test_an_open_chat_changes_to_the_language_of_its_message(owner_browser):
     page = await owner_browser.open("/chat", locale="en")
     await say(page, "幫我整理一下")
@@ -280,6 +285,7 @@ async def test_an_open_chat_changes_to_the_language_of_its_message(owner_browser
     await expect(page.get_by_text("OK.")).to_be_visible()
 
 
+@pytest.mark.slow
 async def test_language_and_appearance_follow_the_browser_until_they_are_chosen(owner_browser):
     page = await owner_browser.open("/settings", locale="zh-TW", color_scheme="dark")
     await expect(page.locator("h1")).to_have_text("設定")

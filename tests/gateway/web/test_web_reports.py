@@ -1,5 +1,6 @@
 """Search, Usage, Activity and Schedule show what is true."""
 
+import pytest
 from playwright.async_api import expect
 
 from support.fake_models import HeldReply
@@ -27,6 +28,7 @@ async def test_search_marks_the_match_sets_neighbours_apart_and_names_skipped_fi
     assert texts(page, "#skipped li")[0].startswith("memory/damaged.md was not searched.")
 
 
+@pytest.mark.slow
 async def test_a_match_far_down_a_file_and_a_line_is_in_view(gateway_home, owner_browser):
     gateway_home.put(
         "memory/2027-01-05.md", "- 无事。\n" * 200 + f"- {'今天天气很好。' * 130}鍋爐修好了。\n" + "- 无事。\n" * 200
@@ -37,6 +39,7 @@ async def test_a_match_far_down_a_file_and_a_line_is_in_view(gateway_home, owner
     await expect(page.locator("#line mark")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 async def test_usage_shows_a_day_by_job_and_model_and_keeps_jobs_of_one_name_apart(gateway_home, owner_browser):
     gateway_home.configure(agent='reflection = "off"')
     await gateway_home.start()

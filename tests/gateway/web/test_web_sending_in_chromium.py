@@ -57,6 +57,7 @@ async def test_a_message_whose_answer_was_lost_is_not_taken_twice(gateway_home, 
     assert received(gateway_home) == ["pay the bill", *filter(None, [more])]
 
 
+@pytest.mark.slow
 async def test_a_reload_while_a_message_is_on_its_way_neither_loses_nor_doubles_it(gateway_home, owner_browser):
     async def never_answer(route):
         await route.fetch()
@@ -91,6 +92,7 @@ async def test_a_follow_up_waits_behind_a_file_of_60_megabytes(gateway_home, own
     assert uploads(gateway_home) == [60_000_000]
 
 
+@pytest.mark.slow
 async def test_cancel_ends_an_upload_and_gives_the_words_back(gateway_home, owner_browser):
     page = await owner_browser.open()
     await start_a_slow_upload(page)

@@ -1,5 +1,6 @@
 """The X-ray shows what the model was really given."""
 
+import pytest
 from pydantic import TypeAdapter
 
 from support.fake_models import HoldableModel
@@ -24,6 +25,7 @@ async def part(web_client, name):
     return await read(web_client, "/xray/part", session="main", part=name)
 
 
+@pytest.mark.slow
 async def test_every_past_request_is_rebuilt_exactly_whatever_has_changed_since(gateway_home):
     gateway_home.model = model = HoldableModel(12_000)
     sent = model.looks = model.requests
@@ -96,6 +98,7 @@ async def test_it_opens_on_the_last_reply_and_not_on_the_second_look_at_it(gatew
     assert (await web_client.get("/xray/request?session=main")).json()["tools"]
 
 
+@pytest.mark.slow
 async def test_what_the_owner_had_erased_is_on_no_page(gateway_home, web_client):
     gateway_home.model.otherwise = says('{"diary": ["They named Zanzibar."]}')
     await gateway_home.say("my hideout is Zanzibar")
