@@ -170,7 +170,7 @@ def test_approvals_grants_and_the_log_from_the_command_line(cli_home, sites):
 
     assert [(x["action"], x["outcome"], x["reason"], x["message"]) for x in cli_home.json("log")] == [
         ("read download.txt", "ok", "it only looks", "look it up"),
-        (f"grant fetch {site.address}", "ok", f"the owner answered “always” to {card['id']}", None),
+        (f"grant fetch {site.address}", "ok", "the owner answered “always” on a card", None),
         (f"fetch {site.url}/", "ok", "the owner approved it", "look it up"),
         (f"write {cli_home.root}/x", "refused", "the owner said no", "look it up"),
         (f"revoke fetch {site.address}", "ok", "the owner did it", None),

@@ -244,7 +244,7 @@ async def test_with_no_key_the_first_page_takes_one_and_tries_it(gateway_home, o
     await page.get_by_label("Model").fill("small")
     await page.get_by_label("API key").fill("example-wrong-key-0123456789")
     await page.keyboard.press("Enter")
-    await expect(page.locator(".problem")).to_contain_text("that key was refused")
+    await expect(page.locator(".problem")).to_contain_text("That key was refused")
     assert "wrong-key" not in (gateway_home.root / ".env").read_text() + await page.locator(".problem").inner_text()
     await page.get_by_label("API key").fill(" example-right-key-0123456789 ")
     await page.keyboard.press("Enter")
