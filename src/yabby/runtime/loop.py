@@ -265,7 +265,8 @@ class Loop:
         self.append(reply)
 
 
-_HARMLESS_START_OF_A_SECRET = 2  # characters; an ordinary word often ends as a key begins
+_HARMLESS_START_OF_A_SECRET = 2
+"""So few characters give no secret away. Many words end in them: "keys" ends as "sk-…" begins."""
 
 
 class _Listener:
@@ -276,7 +277,7 @@ class _Listener:
         self._shown: list[str] = []
 
     def cut_off(self) -> str:
-        """Return the text of a reply that ends here. Its last letters are left out if they may tell of a secret."""
+        """Return the text of a reply that was stopped or broke off, without an end that may be part of a secret."""
         last = self._held if len(self._held) <= _HARMLESS_START_OF_A_SECRET else ""
         return "".join([*self._shown, self._control_words.feed(self._media_lines.feed(last))]).strip()
 

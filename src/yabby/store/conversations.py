@@ -26,9 +26,6 @@ class Conversations:
     def was_deleted(self, name: SessionName) -> bool:
         return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND deleted_seq", *name))
 
-    def is_archived(self, name: SessionName) -> bool:
-        return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND is_archived", *name))
-
     def rename(self, name: SessionName, title: str) -> None:
         self._set(name, "title", title)
 

@@ -52,6 +52,7 @@ class UnreadMessages:
         ]
 
     def mark_answer_read(self, agent: str, key: str) -> None:
+        """Mark the chat's own last answer. Its reminders and notices stay unread."""
         self._delete("agent = ? AND session = ? AND outbox_row IS NULL", agent, key)
 
     def mark_read_in_session(self, agent: str, key: str) -> None:

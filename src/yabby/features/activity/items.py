@@ -74,11 +74,12 @@ class ActivityReader:
 
     def _turns(self, before: int) -> Iterator[tuple[TurnBoundary, JournalEntry]]:
         """Yield each turn's last boundary with its start, so that turns come in the order in which they ended."""
-        reader, read_last = self._store.event_reader, dict[SessionName, list[JournalEntry]]()
+        reader = self._store.event_reader
+        newer: dict[SessionName, list[JournalEntry]] = {}  # each session's boundary that this loop has just passed
         while batch := reader.turn_boundaries(before, 100):
             for each in batch:
-                following = read_last.get(each.name) or reader.after(each.name, each.entry.seq, 1, _BOUNDARIES)
-                read_last[each.name] = [each.entry]
+                following = newer.get(each.name) or reader.after(each.name, each.entry.seq, 1, _BOUNDARIES)
+                newer[each.name] = [each.entry]
                 if not (following and isinstance(following[0].event, TurnEnded)):
                     yield from ((each, start) for start in reader.before(each.name, each.entry.seq + 1, 1, _STARTS))
             before = batch[-1].place

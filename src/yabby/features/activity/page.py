@@ -89,7 +89,7 @@ def _held_notices(held: HeldMessages) -> list[OutboxRow]:
     ]
 
 
-def _is_known(item: ActivityItem, unread: Container[SessionName]) -> bool:
+def _owner_knows(item: ActivityItem, unread: Container[SessionName]) -> bool:
     """Whether the owner has done it by hand, or has asked for it and read the answer."""
     was_asked_for = bool(item.message and item.message.by_owner)
     return item.is_the_owners or (was_asked_for and item.name not in unread)
@@ -102,7 +102,7 @@ async def _activity(view: View, held: HeldMessages) -> Response:
     until = datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
     found, last = await view.services.call(ActivityReader).items(before, until)
     unread = view.store.unread.counts()
-    is_news = [bool(since) and x.at.timestamp() * 1000 > since and not _is_known(x, unread) for x in found]
+    is_news = [bool(since) and x.at.timestamp() * 1000 > since and not _owner_knows(x, unread) for x in found]
     notices = _held_notices(held)[:NOTICES_A_PAGE]
     return view.page(
         "activity",
@@ -158,7 +158,7 @@ async def _revoke(view: View) -> None:
 async def _dismiss(view: View, held: HeldMessages) -> None:
     """Dismiss the notices up to the newest that the page had, so that none goes unread."""
     newest = (await view.body(_Chosen)).id
-    held.dismiss([each for each in _held_notices(held) if each.id <= newest])
+    held.dismiss([each.id for each in _held_notices(held) if each.id <= newest])
 
 
 ROUTES = [

@@ -1,4 +1,4 @@
-"""`ConversationMarks`: updates how a conversation is listed when the owner writes in it, from whichever place."""
+"""`ConversationMarks`: clears a conversation's archived and unread marks when the owner writes in it, from anywhere."""
 
 from dataclasses import dataclass
 
@@ -18,5 +18,5 @@ class ConversationMarks(SessionHooks):
         name, message = (self._journal.agent, self._journal.key), self._journal.state.message
         if message and message.by_owner:
             self._store.unread.mark_answer_read(*name)
-            if self._store.conversations.is_archived(name):
+            if (heading := self._store.event_reader.heading(name)) and heading.is_archived:
                 self._store.conversations.archive(name, False)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from functools import partial
 from itertools import islice, takewhile
 from typing import Literal
 
@@ -77,13 +76,13 @@ class Axis:
 
 def _coming(view: View, record: JobRecord) -> Iterator[datetime]:
     """Yield the job's slots from now on. In a halt, its next run may lie in the past."""
-    job, slot = record.job, record.next_run
-    slot_after = partial(view.services[JobKinds].of(job).next_slot, job)
-    if slot and slot < view.now():
-        slot = slot_after(view.now(), job.zone(view.config.timezone))
+    job, slot, now = record.job, record.next_run, view.now()
+    kind, zone = view.services[JobKinds].of(job), job.zone(view.config.timezone)
+    if slot and slot < now:
+        slot = kind.next_slot(job, now, zone)
     while slot:
         yield slot
-        slot = slot_after(slot, job.zone(view.config.timezone))
+        slot = kind.next_slot(job, slot, zone)
 
 
 def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:

@@ -26,10 +26,7 @@ class HeldMessages:
         settings = self._config.current.settings
         return [each for each in self._store.outbox.waiting(OWNER) if routing.owner_chat(settings, each.agent) == OWNER]
 
-    def dismiss(self, rows: Sequence[OutboxRow]) -> None:
-        self._dismiss([each.id for each in rows])
-
-    def _dismiss(self, rows: Sequence[int]) -> None:
+    def dismiss(self, rows: Sequence[int]) -> None:
         with self._store.transaction() if rows else nullcontext():
             for each in rows:
                 self._store.outbox.finish(each)
@@ -43,12 +40,13 @@ class HeldMessages:
     def mark_read(self, *sessions: SessionName) -> None:
         for agent, key in sessions:
             if routing.owner_chat(self._config.current.settings, agent) == OWNER:
-                self._dismiss(self._store.outbox.held_for(agent, key))
+                self.dismiss(self._store.outbox.held_for(agent, key))
             self._store.unread.mark_read_in_session(agent, key)
 
     def take_for_terminal(self) -> list[Notice]:
         """Dismiss all held messages, and return what a terminal is to show."""
-        self.dismiss(held := self.all())
+        held = self.all()
+        self.dismiss([each.id for each in held])
         has_cards = any(each.message.approval for each in held)
         still_open = {each.id for each in self._approvals.all()} if has_cards else set()
         messages = [each.message for each in held if each.message.approval in (None, *still_open)]

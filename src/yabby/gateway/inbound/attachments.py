@@ -91,7 +91,7 @@ class AttachmentLoader:
             if is_public and attachment.kind != "photo" and not is_spoken:
                 raise Rejected(Notice("Only pictures are opened in this chat."))
             data = await _download(channel, attachment, self._clock)
-            path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}--{name}"
+            path = None if is_public else received_path(f"{row.id}.{at}" if at else str(row.id), name)
             if path:
                 await self.save(journal, path, data)
             note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)
@@ -117,6 +117,11 @@ class AttachmentLoader:
 
         for card in await tracker.run(save):
             self._notifier.send(card.notice, journal.agent, hold=card.id)
+
+
+def received_path(prefix: str, name: str) -> str:
+    """Return where a received file is saved. The prefix keeps it from replacing another, and the web app hides it."""
+    return f"{FOLDER}/{prefix}--{name}"
 
 
 async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:

@@ -191,9 +191,9 @@ class Dispatcher(DueWork):
         return any([await self._channels.wait_for_backlog(name) for name in {each.channel for each in chats if each}])
 
     async def _resume(self, session: Session) -> None:
-        """Resume a turn. A page, terminal or API caller that began it is gone.
+        """Resume a turn that was cut short. The page, terminal or API caller that began it no longer waits.
 
-        So its answer is marked as unread in the web app, and the owner hears of an unknown outcome.
+        Its answer is therefore marked as unread in the web app. If a call's outcome is unknown, the owner is told.
         """
         settings, chat = self._config.current.settings, session.state.turn.chat
         if routing.is_access_revoked(settings, chat):

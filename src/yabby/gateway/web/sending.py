@@ -107,7 +107,8 @@ async def _load(view: View, session: Session, file: WorkspaceFile, notices: list
         words = await view.services[VoiceNotes].transcribe(file.agent, sender, file.name, data, tell)
     finally:
         reply.progress("", 1, 1)
-    notices += [] if words else told[-1:]
+    if not words:
+        notices.append(told[-1])  # the last one says why
     return attachments.note_on_voice(attachments.note_on_file("voice", file.path, b""), words), words
 
 
@@ -124,7 +125,7 @@ def _require_private(session: Session) -> None:
 async def _upload(view: View) -> dict[str, Any]:
     _require_private(session := view.open_session(view.session))
     data = await body_of(view.request, MAX_MEGABYTES * 1_000_000)
-    path = f"{attachments.FOLDER}/{token_hex(3)}--{file_name(view.query.get('name', ''))}"
+    path = attachments.received_path(token_hex(3), file_name(view.query.get("name", "")))
     await view.services[AttachmentLoader].save(session.journal, path, data)
     return {"path": path}
 

@@ -1,13 +1,14 @@
 """Serves the scripts, styles and icons, and says how long a browser may keep each answer of the web app."""
 
-from hashlib import sha256
 from pathlib import Path
 
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
+from yabby.core.changes import digest
+
 _FOLDER = Path(__file__).parent / "static"
-_DIGEST = sha256(b"".join(x.read_bytes() for x in sorted(_FOLDER.iterdir()) if x.is_file())).hexdigest()[:12]
+_DIGEST = digest(b"".join(x.read_bytes() for x in sorted(_FOLDER.iterdir()) if x.is_file()))[:12]
 
 VERSIONED = f"/static/{_DIGEST}"
 """The address of the scripts and styles. It changes with their content, so a browser never has to ask for them again.

@@ -25,7 +25,8 @@ from yabby.ui.web.http import Refusal
 from yabby.ui.web.urls import microseconds, url
 from yabby.workspace import Workspace, is_note
 from yabby.workspace.command_folders import CommandFolders
-from yabby.workspace.disk import list_folder, read_file
+from yabby.workspace.disk import list_folder, open_file, read_file
+from yabby.workspace.tree import unkept_node
 
 MEDIA = {
     **{f".{each}": f"image/{each}" for each in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
@@ -47,8 +48,8 @@ VOICE_NOTE = "voice-note"
 _DOCUMENTS = re.compile(
     r"\.(?:pdf|zip|t?gz|bz2|xz|zst|tar|7z|epub|(?:doc|xls|ppt)[xm]?|od[tsp]|hei[cf]|mkv|avi|db|sqlite)"
 )
-# A received file's name gets a prefix, so that it replaces no other. Its two hyphens tell it from the owner's own
-# numbering, as in "12-invoice.pdf". Uploads that are stored with one hyphen have a mix of six digits and letters.
+# The prefix of a received file, as in "12--bill.pdf". Two hyphens tell it from the owner's own "12-invoice.pdf".
+# Stored uploads may also have one hyphen, after six characters that mix digits and letters: "3f9a1c-bill.pdf".
 _RECEIVED = re.compile(r"inbox/(?:[0-9a-f.]+--|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6}-)([^/]+)")
 
 
@@ -153,7 +154,7 @@ class WorkspaceFiles:
             return present
         replaced = snapshots.versions.replaced_since(*place, self._as_of)
         if not replaced and not (present and present.modified <= self._as_of):
-            replaced = self._replaced_unseen(real, place)
+            replaced = self._replaced_since_last_scan(real, place)
         if not replaced:
             return present
         if not snapshots.has(replaced):
@@ -161,19 +162,20 @@ class WorkspaceFiles:
         shown, size = self.workspace.show(real), snapshots.size(replaced)
         return WorkspaceFile(self._agent, shown, real, size, self._as_of, as_of=self._as_of, copy=replaced)
 
-    def _replaced_unseen(self, real: Path, place: Place) -> str | None:
-        """Return what the last scan found in a file, if another program has changed or deleted it since."""
-        if not (seen := self._history.snapshots.versions.last_seen(*place)):
-            return None
+    def _replaced_since_last_scan(self, real: Path, place: Place) -> str | None:
+        """Return the digest of what the last scan found in a file, if the file has changed or gone since."""
+        seen = self._history.snapshots.versions.last_seen(*place)
+        return seen.content if seen and not self._still_holds(real, seen) else None
+
+    def _still_holds(self, real: Path, seen: Node) -> bool:
         with suppress(OSError):
             status = real.lstat()
             if seen.lacks_copy:
-                is_same = seen == Node.unkept(seen.mode, status.st_size, status.st_mtime_ns, status.st_ino)
-            else:
-                has_same_size = status.st_size == self._history.snapshots.size(seen.content)
-                is_same = has_same_size and digest(read_file(real, status.st_size // 1_000_000 + 1)) == seen.content
-            return None if is_same else seen.content
-        return seen.content
+                return unkept_node(status).content == seen.content
+            if status.st_size == self._history.snapshots.size(seen.content):
+                with open_file(real) as file:
+                    return digest(file.read()) == seen.content
+        return False
 
     def require(self, path: str, folders: bool = False) -> WorkspaceFile:
         if not (found := self.find(path, folders)):

@@ -25,7 +25,8 @@ _IN_A_LINE = re.compile(
 # Prices, shell variables and escaped brackets use the same marks, so what stands between them must look like maths.
 _LOOKS_LIKE_MATHS = re.compile(r"\\[A-Za-z]{2}|\^|_\{|\b[A-Za-z]_\w\b|^\s*[A-Za-z]\s*$|\b[A-Za-z]\)? ?[=<>+] ?[\w-]")
 _IS_PROSE = re.compile(r"(?:[^\W\d_]{2,}+|[\s,.，、])*+|.*\$.*", re.S)  # as between price levels: "$$ or $$$"
-_HAS_WORDS = re.compile(r"(?<![\\\w{])[A-Za-z]{3,} [A-Za-z]{2,} [A-Za-z]{3,}|^[A-Z_]{3,}[/:]")  # or a shell variable
+# Three words in a row, or a shell variable in a path, as in "$HOME/bin".
+_HAS_WORDS = re.compile(r"(?<![\\\w{])[A-Za-z]{3,} [A-Za-z]{2,} [A-Za-z]{3,}|^[A-Z_]{3,}[/:]")
 # The converter knows few of the environments with several lines. These are the nearest ones that it does know.
 _ALIGNED = re.compile(r"\\(begin|end)\{(?:aligned|alignat\*?|alignedat|eqnarray\*?|flalign\*?)\}(?:\{\d\})?")
 _GATHERED = re.compile(r"\\(begin|end)\{(?:gathered|gather\*?|multline\*?)\}")
@@ -97,6 +98,7 @@ def mathml(latex: str, display: str) -> Markup | None:
 
 
 def _simplified(latex: str) -> str:
+    """Rewrite what the converter would otherwise draw as literal text."""
     latex = _LINE_SPACING.sub("", latex)
     return _GATHERED.sub(r"\\\1{matrix}", _ALIGNED.sub(r"\\\1{align*}", latex))
 

@@ -29,7 +29,8 @@ function show(news) {
   // A message can change the owner's language. A reload would start an upload again, or end a recording.
   const isBusy = one("#outgoing > *, #recording:not([hidden])");
   if (news.reload || (news.language && news.language !== root.lang && !isBusy)) {
-    return isLeaving.then((leaves) => leaves || reloadUnasked()); // a reload would cancel the way out of a deleted chat
+    // Deleting this chat both asks for a reload and leads to another page. The reload would cancel that navigation.
+    return isLeaving.then((leaves) => leaves || reloadUnasked());
   }
   for (const block of news.blocks ? [...parse(news.blocks).children] : []) {
     const old = document.getElementById(block.id);

@@ -71,9 +71,10 @@ function noteVisit() {
   if (seen) remember("yabby-seen", seen);
 }
 
-addEventListener("pageshow", ({ persisted }) => persisted && (isLeaving = Promise.resolve(false)));
 // Resolves when the last form has its answer, and is true if that leads to another page.
 export let isLeaving = Promise.resolve(false);
+// A page that the browser has kept for Back is in use again.
+addEventListener("pageshow", ({ persisted }) => persisted && (isLeaving = Promise.resolve(false)));
 
 async function submit(form, button) {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
