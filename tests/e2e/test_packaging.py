@@ -25,6 +25,7 @@ from yabby import __version__, extras
 from yabby.app.remote import Remote
 from yabby.config.home import Home
 from yabby.features.manual.pages import PARTS
+from yabby.ui.web.assets import VERSIONED
 
 pytestmark = pytest.mark.slow
 
@@ -169,7 +170,8 @@ def test_it_serves_the_web_app(installed):
             named = re.findall(r'"(/static/[\w./-]+|\./\w+\.js)"', answer.text)
             waiting += (new := {urljoin(path, each) for each in named} - seen)
             seen |= new
-    assert {each.rpartition("/")[2] for each in seen} == {x.name for x in (ROOT / "src/yabby/ui/web/static").iterdir()}
+    unversioned = {each.replace(VERSIONED, "/static") for each in seen}
+    assert unversioned == {f"/static/{each.name}" for each in (ROOT / "src/yabby/ui/web/static").iterdir()}
 
 
 def test_what_it_would_run_names_its_own_python_and_never_yabby_as_a_package(installed, prefix):

@@ -32,7 +32,8 @@ async def test_a_chat_of_5000_events_costs_as_much_as_one_of_50(gateway_home, we
         return len(decoded), len(page.text), page.text.count('class="bubble')
 
     short, long = await work("shorter"), await work("longest")
-    assert short[2] == long[2] >= 13
+    assert short[2] == 13
+    assert long[2] == 13
     assert long[0] <= short[0] + 5, (short, long)
     assert long[1] < short[1] * 1.05, (short, long)
 
