@@ -63,12 +63,16 @@ async def test_activity_sorts_by_the_end_and_does_not_call_the_owners_edits_news
     await send(web_client, "long", "slow")
     await held.reached.wait()
     gateway_home.clock.advance(60)
-    await gateway_home.say("short", "quick")
+    await send(web_client, "short", "quick")
+    await soon(lambda: gateway_home.app.store.unread.counts())
     gateway_home.clock.advance(60)
     held.release.set()
     await soon(lambda: not gateway_home.app.session("slow").is_working)
     gateway_home.clock.advance(60)
     await web_client.post("/files", params={"path": "c.txt"}, json={"text": "mine", "version": "", "base": ""})
+    page = await read(web_client, "/activity", since=since)
+    assert texts(page, "#doings :is(h2, h3)") == ["While you were away", "slow", "quick", "Today", "Your edit"]
+    await read(web_client, "/chat", session="quick")
     page = await read(web_client, "/activity", since=since)
     assert texts(page, "#doings :is(h2, h3)") == ["While you were away", "slow", "Today", "Your edit", "quick"]
 
@@ -108,3 +112,12 @@ async def test_activity_describes_a_changed_picture_in_the_owners_language(gatew
     await web_client.post("/settings/language", json={"language": "zh"})
     [diff] = texts(await read(web_client, "/activity"), ".diff")
     assert "字节" in diff
+
+
+async def test_a_form_feed_stays_within_its_line_of_a_diff(gateway_home, web_client):
+    gateway_home.model.script(calls("write", path="a.txt", content="one\ftwo\nthree\n"))
+    await gateway_home.say("write it")
+    first, second = texts(await read(web_client, "/activity"), ".diff .added")
+    assert first.startswith("one")
+    assert first.endswith("two")
+    assert second == "three"

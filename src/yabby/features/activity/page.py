@@ -73,7 +73,10 @@ class ChangeSetView:
             return Notice("{name}: {size} bytes; too long, or not text, so not shown", name=name, size=f"{size:,}")
         text = self._config.current.secrets.mask(describe(change, name, self._snapshots.blob))
         first, *rest = Notice.of(text).split_lines()
-        return Notice.lines(rest) if rest and first == headline(change, name) else text
+        if not rest or first != headline(change, name):
+            return text
+        # A single line is a sentence in place of a diff, and must stay a notice to be translated.
+        return rest[0] if len(rest) == 1 else text.removeprefix(f"{first}\n")
 
     def _size(self, change: Change) -> int:
         nodes = [each for each in (change.before, change.after) if each and each.kind == "file"]
