@@ -237,9 +237,11 @@ async def test_piper_speaks_whisper_hears_it_and_telegram_takes_it_both_ways(gat
     telegram = gateway_home.use_telegram()
     gateway_home.configure(more=SMALL_EAR)
     await gateway_home.start()
-    assert "Verified" in await gateway_home.use("tts", text=SENTENCE, path="note.ogg", verify=True)
+    # Not SENTENCE: Whisper sometimes hears its "in twice" as "into ice".
+    sentence = "The tide rises twice a day, because the moon pulls on the sea."
+    assert "Verified" in await gateway_home.use("tts", text=sentence, path="note.ogg", verify=True)
     await gateway_home.use("tts", text="Goodbye for now.", path="bye.mp3")
-    assert "Verified" in await gateway_home.use("tts", text=SENTENCE, path="tide.mp3", verify=True)
+    assert "Verified" in await gateway_home.use("tts", text=sentence, path="tide.mp3", verify=True)
     for name, codec in (("note.ogg", "opus"), ("bye.mp3", "mp3")):
         probe = ["ffprobe", "-v", "error", "-show_entries", "stream=codec_name", "-of", "csv=p=0", name]
         assert subprocess.check_output(probe, cwd=gateway_home.workspace, text=True).strip() == codec
