@@ -10,14 +10,13 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, CompletedProcess
 from typing import IO, Any, Self
 
-from yabby.core.notices import Notice, with_notices
+from yabby.core.notices import with_notices
 
 _MAX_LINE_BYTES = 200_000_000  # a line may hold a whole file, in base64
 _KEPT_OUTPUT_BYTES, _SECONDS_TO_END = 4_000, 0.5
@@ -153,22 +152,3 @@ class ChildProcess:
         """Kill the child, discard its output, and wait until it is gone."""
         self.kill()
         await self._process.communicate()
-
-
-class ParentPipe:
-    """A child's connection to yabby. It takes over stdout, so whatever a library prints goes to stderr instead."""
-
-    def __init__(self) -> None:
-        self._output, self._sending = os.fdopen(os.dup(1), "w"), threading.Lock()
-        os.dup2(2, 1)
-
-    def send(self, **message: object) -> None:
-        """Send one message, from any thread. It is dropped if yabby has gone."""
-        with self._sending, suppress(BrokenPipeError):
-            stored = {key: x.to_stored() if isinstance(x, Notice) else x for key, x in message.items()}
-            print(json.dumps(stored), file=self._output, flush=True)
-
-    def messages(self) -> Iterator[Any]:
-        """Yield yabby's messages until it closes the pipe or dies. The child should then exit."""
-        with open(0, "rb", closefd=False) as lines:
-            yield from map(json.loads, lines)

@@ -58,6 +58,16 @@ def saved_notice(name: str, text: str) -> Notice:
     return Notice("Saved to {name}: {text}", name=name, text=one_line(text, 200))
 
 
+@dataclass(frozen=True)
+class Embedding:
+    vector: bytes
+    """The text's meaning, as float32."""
+    token_vectors: bytes = b""
+    """The meaning of each token in its context, as rows of float32. Only a local model gives these."""
+    spans: Sequence[Sequence[int]] = ()
+    """Where each token starts and ends in the text."""
+
+
 class Embedder(Protocol):
     name: str
     batch_size: int
@@ -65,8 +75,8 @@ class Embedder(Protocol):
     @property
     def needs_download(self) -> bool: ...
 
-    async def embed(self, texts: Sequence[str]) -> list[bytes]:
-        """Return a float32 vector for each text. Raises `YabbyError`."""
+    async def embed(self, texts: Sequence[str]) -> list[Embedding]:
+        """Raises `YabbyError`."""
 
     async def close(self) -> None: ...
 

@@ -28,7 +28,7 @@ from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
-from yabby.processes import ParentPipe
+from yabby.parent_pipe import ParentPipe
 from yabby.store.disk_space import has_free_space
 
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on

@@ -96,7 +96,7 @@ class DescriptionEmbeddings:
 
 async def _embed(embedder: Embedder, texts: Sequence[str]) -> list[bytes] | None:
     try:
-        return await embedder.embed(texts)
+        return [each.vector for each in await embedder.embed(texts)]
     except (YabbyError, OSError) as error:
         log.warning("%s Skills are matched by words alone for now.", error)
         return None

@@ -1,14 +1,17 @@
-"""The local and the remote embedder. Both return vectors of float32 as bytes, and raise `YabbyError`."""
+"""The local and the remote embedder. Both raise `YabbyError`."""
 
 import asyncio
 import base64
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from yabby.core.changes import digest
 from yabby.core.errors import YabbyError
+from yabby.core.memory import Embedding
 from yabby.core.notices import Notice
-from yabby.models.embedding.worker import MODEL_FILE
+from yabby.models.embedding import files
 from yabby.models.hugging_face import model_folder
 from yabby.models.providers import Provider
 from yabby.models.workers import Worker
@@ -25,20 +28,37 @@ class LocalEmbedder(Worker):
 
     def __init__(self, name: str, cache: Path) -> None:
         """`name` is a hub name, or a folder with model.onnx and tokenizer.json."""
-        self.name, self._folder = name, model_folder(name, cache)
-        super().__init__("yabby.models.embedding.worker", name, str(self._folder))
+        self.name, self._source = name, model_folder(name, cache)
+        self._folder = self._source if self._source.parent == cache else cache / _folder_name(self._source)
+        self._preparer = Worker("yabby.models.embedding.prepare", name, str(self._source), str(self._folder))
+        super().__init__("yabby.models.embedding.worker", str(self._folder))
 
     @property
     def needs_download(self) -> bool:
-        return not (self._folder / MODEL_FILE).exists()
+        return not ((self._folder / files.GRAPH).exists() or (self._source / files.MODEL).exists())
 
-    async def embed(self, texts: Sequence[str]) -> list[bytes]:
-        answer = await self.ask(list(texts), IDLE_SECONDS)
+    async def embed(self, texts: Sequence[str]) -> list[Embedding]:
+        if not (self._folder / files.GRAPH).exists():
+            self._check(await self._preparer.ask(None, idle_seconds=0))
+        self._check(answer := await self.ask(list(texts), IDLE_SECONDS))
+        decode = base64.b64decode
+        return [Embedding(decode(x["vector"]), decode(x["token_vectors"]), x["spans"]) for x in answer["embeddings"]]
+
+    def _check(self, answer: dict[str, Any]) -> None:
         if "error" in answer:
             raise YabbyError(
                 Notice("The embedding model {name} cannot be used: {why}", name=self.name, why=answer["error"])
             )
-        return list(map(base64.b64decode, answer["vectors"]))
+
+    async def close(self) -> None:
+        await self._preparer.close()
+        await super().close()
+
+
+def _folder_name(source: Path) -> str:
+    """Name the prepared copy of a model in the owner's own folder. A model that is replaced gets a new copy."""
+    model = source / files.MODEL
+    return f"{source.name}-{digest(f'{source} {model.exists() and model.stat().st_mtime_ns}'.encode())[:12]}"
 
 
 class RemoteEmbedder:
@@ -50,7 +70,7 @@ class RemoteEmbedder:
     def __init__(self, provider: Provider, model: str) -> None:
         self.name, self._provider, self._model = f"{provider.name}/{model}", provider, model
 
-    async def embed(self, texts: Sequence[str]) -> list[bytes]:
+    async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         import httpx2
 
         provider = self._provider
@@ -65,7 +85,7 @@ class RemoteEmbedder:
             rows = sorted(response.json()["data"], key=lambda each: each.get("index", 0))
             if len(rows) != len(texts) or len({len(each["embedding"]) for each in rows}) != 1:
                 raise ValueError(Notice("its answer does not fit the request"))
-            return [array("f", each["embedding"]).tobytes() for each in rows]
+            return [Embedding(array("f", each["embedding"]).tobytes()) for each in rows]
         except (httpx2.HTTPError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise YabbyError(
                 Notice("The embedding model {name} cannot be used: {why}", name=self.name, why=error)

@@ -1,75 +1,70 @@
-"""The process that fetches and runs an embedding model: `python -m yabby.models.embedding.worker NAME FOLDER`.
+"""The process that runs a prepared embedding model: `python -m yabby.models.embedding.worker FOLDER`.
 
-It answers each line of JSON, a list of texts, with a line of base64 floats.
+It answers each line of JSON, a list of texts, with their embeddings. It stays under 100 MB because it reads words and
+their vectors from disk as they are needed, and imports little: add no import here without measuring it.
 """
 
 import base64
-import shutil
+import os
 import sys
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
 
-from yabby.models.hugging_face import download_file, list_files
-from yabby.models.workers import serve
+from yabby.models.embedding import files
+from yabby.models.embedding.vocabulary import DiskTokenizer
+from yabby.models.worker_loop import serve
 
 MAX_TOKENS = 160
-MODEL_FILE = "model.onnx"
-_READY_MADE = ("onnx/model_quint8_avx2.onnx", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 
 
-def obtain(name: str, folder: Path) -> None:
-    """Download the model if need be. Its file is put in place last, and so marks the folder as complete."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "download.lock"):
-        if (folder / MODEL_FILE).exists():
-            return
-        listing, get = list_files(name, timeout=10), partial(download_file, name, folder=folder / "download")
-        get("tokenizer.json").replace(folder / "tokenizer.json")
-        if ready := next((each for each in _READY_MADE if each in listing), None):
-            draft = get(ready)
-        else:
-            from yabby.models.embedding import convert
+class WordTable:
+    """The vectors of the vocabulary. They are read and not mapped, since mapped pages would stay in the process."""
 
-            convert.check(config := get("config.json"))
-            convert.to_onnx(config, get("model.safetensors"), draft := folder / "download" / MODEL_FILE)
-        draft.replace(folder / MODEL_FILE)
-        shutil.rmtree(folder / "download")
+    def __init__(self, path: Path) -> None:
+        mapped = np.load(path, mmap_mode="r")
+        self._start, self._row_bytes, self._type = mapped.offset, mapped.strides[0], mapped.dtype
+        self._file = os.open(path, os.O_RDONLY)
+
+    def rows(self, ids: list[int]) -> NDArray[Any]:
+        rows = (os.pread(self._file, self._row_bytes, self._start + each * self._row_bytes) for each in ids)
+        return np.frombuffer(b"".join(rows), self._type).reshape(1, len(ids), -1)
 
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        self._tokenizer = DiskTokenizer(folder)
+        self._words = WordTable(path) if (path := folder / files.WORD_TABLE).exists() else None
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
-        self._session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
+        options.intra_op_num_threads, options.enable_cpu_mem_arena, options.enable_mem_pattern = 1, False, False
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._session = onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
 
-    def encode(self, text: str) -> Any:
+    def encode(self, text: str) -> dict[str, Any]:
         """Embed one text. Batching would waste time on padding, and make a vector depend on the others in its batch."""
-        import numpy as np
-
-        *start, end = self._tokenizer.encode(text[: 10 * MAX_TOKENS]).ids
-        ids = np.array([[*start[: MAX_TOKENS - 1], end]], np.int64)
+        *start, end = self._tokenizer.tokens(text[: 10 * MAX_TOKENS])
+        tokens = [*start[: MAX_TOKENS - 1], end]
+        ids = np.array([[each.id for each in tokens]], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {each.name: known[each.name] for each in self._session.get_inputs()})[0]
-        return states[0].mean(axis=0).astype(np.float32)
+        if self._words:
+            known[files.WORD_ROWS] = self._words.rows(ids[0].tolist())
+        states = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
+        written = [at for at, each in enumerate(tokens) if each.end > each.start]
+        return {
+            "vector": base64.b64encode(states.mean(axis=0).astype(np.float32).tobytes()).decode(),
+            "token_vectors": base64.b64encode(states[written].astype(np.float32).tobytes()).decode(),
+            "spans": [tokens[at][1:] for at in written],
+        }
 
 
-def main(name: str, folder: str) -> None:
-    @cache
-    def encoder() -> Encoder:
-        if not Path(folder, MODEL_FILE).exists():
-            obtain(name, Path(folder))
-        return Encoder(Path(folder))
-
-    serve(lambda texts: {"vectors": [base64.b64encode(encoder().encode(each).tobytes()).decode() for each in texts]})
+def main(folder: str) -> None:
+    encoder = cache(lambda: Encoder(Path(folder)))
+    serve(lambda texts: {"embeddings": [encoder().encode(each) for each in texts]})
 
 
 if __name__ == "__main__":

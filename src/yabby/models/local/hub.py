@@ -11,7 +11,7 @@ from filelock import FileLock
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.models.hugging_face import download_file, list_files
-from yabby.processes import ParentPipe
+from yabby.parent_pipe import ParentPipe
 
 # Qwen3-4B is trained for tool use and for Chinese, is Apache-2.0, and its makers publish it as GGUF. The others are
 # for hubs that refuse it: the same small model ready-made, and then as weights to convert.

@@ -9,7 +9,7 @@ from ctranslate2.specs import WhisperSpec
 
 from yabby.core.notices import Notice
 from yabby.models.safetensors import as_float32, read_tensors
-from yabby.models.workers import RefusalError
+from yabby.models.worker_loop import RefusalError
 
 _SECONDS_A_TIMESTAMP = 0.02
 

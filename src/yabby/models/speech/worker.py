@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from yabby.core.notices import Notice
 from yabby.models.hugging_face import download_file, list_files
-from yabby.models.workers import RefusalError, serve
+from yabby.models.worker_loop import RefusalError, serve
 
 VOICES = "rhasspy/piper-voices"
 

@@ -13,7 +13,7 @@ from yabby.features.calendar.ical import reading, writing
 from yabby.features.calendar.ical.cpu_limit import CpuLimitReached, cpu_limit
 from yabby.features.calendar.ical.times import EditError
 from yabby.features.calendar.model import CalendarError
-from yabby.models.workers import serve
+from yabby.models.worker_loop import serve
 
 MAX_SECONDS_PER_EDIT = 10
 

@@ -141,7 +141,7 @@ class MemorySearcher:
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[bytes] | None:
         try:
-            vectors, self.fault = await embedder.embed(texts), None
+            vectors, self.fault = [each.vector for each in await embedder.embed(texts)], None
         except (YabbyError, OSError) as error:
             log.warning("%s Search goes by words alone for now.", error)
             self.fault, self._paused_until = Notice.of(error), time.monotonic() + PAUSE_SECONDS
