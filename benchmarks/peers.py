@@ -3,6 +3,7 @@
 .venv/bin/python benchmarks/peers.py [--with openclaw hermes] [--only speed day idle] [--rounds N]
 
 The peers are installed first. All the rest happens in a network namespace that has only loopback, one agent at a time.
+The ratios are those of yabby with notes to nanobot.
 """
 
 import argparse
@@ -25,22 +26,24 @@ from yabby.config.home import Home
 
 PEERS = {"nanobot": Nanobot, "openclaw": OpenClaw, "hermes": Hermes}
 PARTS = ("speed", "day", "idle")
-ROWS = {  # what it is, its format, and the ratio to nanobot that yabby is to reach
+ROWS = {  # what it is, its format, and the ratio to nanobot that yabby with notes is to reach
     "hello": ('Request for "hello", bytes', ",.0f", 0.22),
-    "turn": ("Warm turn, ms", ",.0f", 0.20),
-    "step": ("Tool step, ms", ",.1f", 0.60),
-    "memory": ("RSS after those turns, MB", ",.0f", 0.75),
+    "turn": ("Warm turn, ms", ",.0f", 0.18),
+    "step": ("Tool step, ms", ",.1f", 0.45),
+    "memory": ("RSS after those turns, MB", ",.0f", None),
     "embedder": ("RSS of the embedder, MB", ",.0f", None),
+    "searching": ("RSS of both while memory is searched, MB", ",.0f", None),
     "client": ("Terminal turn, gateway running, s", ".2f", 0.10),
-    "alone": ("Terminal turn, no gateway, s", ".2f", 0.75),
+    "alone": ("Terminal turn, no gateway, s", ".2f", 0.60),
     "crowd": ("50 sessions at once, 1 s model, s", ".1f", 0.30),
     "calls": ("A day: model calls", ",.0f", None),
     "tokens": ("A day: input tokens", ",.0f", None),
     "cached": ("A day: of those, from the cache", ",.0f", None),
-    "billed": ("A day: billed, with cached ones at a tenth", ",.0f", None),
+    "billed": ("A day: billed, with cached ones at a tenth", ",.0f", 0.45),
     "idle": ("Idle CPU, % of a core", ".2f", None),
     "idle memory": ("Idle RSS, MB", ",.0f", None),
 }
+LIMITS = {"searching": 260}  # in the row's own unit, since nanobot has no embedder to compare with
 
 
 async def measure(kind: type[Agent], part: str, cache: Path) -> Figures:
@@ -63,13 +66,16 @@ def table(found: dict[str, Figures]) -> str:
     def shown(value: float | str | None, form: str) -> str:
         return value if isinstance(value, str) else "" if value is None else format(value, form)
 
-    lines = [["Measure", *found, "Ratio", "To reach"], ["---"] * (len(found) + 3)]
+    lines = [["Measure", *found, "Ratio", "To reach", "Reached"], ["---"] * (len(found) + 4)]
     for key, (name, form, target) in ROWS.items():
         values = [each.get(key) for each in found.values()]
-        ours, theirs = found[Yabby.name].get(key), found[Nanobot.name].get(key)
+        ours, theirs = found[YabbyWithNotes.name].get(key), found[Nanobot.name].get(key)
         ratio = ours / theirs if theirs and all(isinstance(x, int | float) for x in (ours, theirs)) else None
+        judged, limit, limit_form = (ours, LIMITS[key], form) if key in LIMITS else (ratio, target, ".2f")
+        verdict = "" if limit is None else "yes" if isinstance(judged, int | float) and judged <= limit else "no"
         if any(each is not None for each in values):
-            lines.append([name, *(shown(x, form) for x in values), shown(ratio, ".2f"), shown(target, ".2f")])
+            cells = [*(shown(x, form) for x in values), shown(ratio, ".3f"), shown(limit, limit_form), verdict]
+            lines.append([name, *cells])
     return "\n".join(f"| {' | '.join(each)} |" for each in lines)
 
 
@@ -92,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--with", dest="more", nargs="+", default=[], choices=["openclaw", "hermes"])
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--rounds", type=int, default=5, help="how often yabby's and nanobot's speed is measured")
+    parser.add_argument("--rounds", type=int, default=5, help="how often the ratios of speed are measured")
     parser.add_argument("--cache", type=Path, default=Home.of(os.environ).cache / "peers", help="where peers are kept")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -104,7 +110,7 @@ def main() -> None:
     found: dict[str, list[Figures]] = {each.name: [] for each in kinds}
     runs = [(part, kind) for part in options.only for kind in kinds]
     if "speed" in options.only:  # a machine's speed drifts, so those whose ratio counts take turns
-        runs += [("speed", Yabby), ("speed", Nanobot)] * (options.rounds - 1)
+        runs += [("speed", YabbyWithNotes), ("speed", Nanobot)] * (options.rounds - 1)
     for part, kind in runs:
         try:
             found[kind.name].append(figures := asyncio.run(measure(kind, part, cache)))

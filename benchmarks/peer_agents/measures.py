@@ -30,6 +30,8 @@ async def speed(agent: Agent, model: Model, terminal_turns: int) -> Figures:
         found["memory"], found["embedder"] = running.megabytes(), running.megabytes(of_embedder=True)
         if agent.has_embedder and not found["embedder"]:
             raise Failed(f"{agent.name} ran without its embedder")
+        if agent.has_embedder:
+            found["searching"] = await _peak_while_searching(running)
         found["client"] = await _terminal(agent, model, terminal_turns, has_gateway=True)
         found["crowd"] = await _crowd(running)
     return found
@@ -61,6 +63,19 @@ async def _read_loop(running: Running, number: int) -> list[float]:
         raise Failed(f"{running.agent.name} did not read all {STEPS} files")
     await asyncio.sleep(4)  # some review a long turn in the background
     return [later.at - earlier.at for earlier, later in pairwise(asked)]
+
+
+async def _peak_while_searching(running: Running) -> float:
+    """The most megabytes that the gateway and its embedder hold together, in turns that each search the notes."""
+    peak = 0.0
+    for days in range(1, 11):
+        question = f"How long did I spend on the garden and the tax return {days} days ago?"
+        turn = asyncio.create_task(running.turn(question, f"search{days}", HELLO))
+        while not turn.done():
+            await asyncio.sleep(0.002)
+            peak = max(peak, running.megabytes() + running.megabytes(of_embedder=True))
+        await turn
+    return peak
 
 
 async def _crowd(running: Running) -> float | str:
