@@ -290,3 +290,48 @@ def test_a_real_wire_takes_the_summary_call_and_what_follows(cli_home):
     assert cli_home.server.refused == []
     assert "tools" not in cli_home.server.requests[-2]
     assert "They counted." in str(cli_home.server.requests[-1])
+
+
+REPORT = "".join(f"Week {number}: sales were steady, and returns fell a little.\n" for number in range(200))
+
+
+async def read_and_move_on(home: Home, messages: int, path: str = "report.md", text: str = REPORT) -> None:
+    home.put(path, text)
+    await home.use("read", path=path)
+    for number in range(messages):
+        await home.say(f"remark {number}")
+
+
+async def test_a_long_result_is_cut_once_the_conversation_has_moved_on_and_can_be_read_again(home):
+    await read_and_move_on(home, context_budget.FRESH_MESSAGES - 1)
+    assert "Week 100:" in home.prompt()
+    await home.say("one more remark")
+    assert "Week 100:" not in home.prompt()
+    await home.say("and another")
+    [pruned] = home.events(OutputsPruned)
+    assert "Week 100:" in await home.use("sessions_history", call=pruned.trimmed[0])
+
+
+async def test_an_old_result_stays_if_its_cut_would_not_pay_for_the_broken_cache(home):
+    await read_and_move_on(home, 2 * context_budget.FRESH_MESSAGES, text=REPORT[:3_000])
+    assert home.events(OutputsPruned) == []
+
+
+async def test_a_skill_that_was_read_long_ago_stays_whole(home):
+    await read_and_move_on(home, 2 * context_budget.FRESH_MESSAGES, path="drafts/sales/SKILL.md")
+    assert "Week 100:" in home.prompt()
+
+
+async def test_an_old_result_stays_whole_for_an_agent_that_could_not_read_it_again(home):
+    home.configure(agent='deny = ["sessions_history"]')
+    await read_and_move_on(home, 2 * context_budget.FRESH_MESSAGES)
+    assert "Week 100:" in home.prompt()
+
+
+async def test_a_file_whose_text_was_cut_from_the_conversation_must_be_read_again_before_it_is_replaced(home):
+    await read_and_move_on(home, context_budget.FRESH_MESSAGES)
+    await home.use("write", path="report.md", content="Week 0 and week 199")
+    assert home.text("report.md") == REPORT
+    await home.use("read", path="report.md")
+    await home.use("write", path="report.md", content="All weeks")
+    assert home.text("report.md") == "All weeks"

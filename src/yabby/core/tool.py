@@ -206,6 +206,7 @@ def _compact_schema(schema: dict[str, Any]) -> dict[str, Any]:
         key: value
         for key, value in schema.items()
         if key not in ("title", "minimum", "exclusiveMinimum", "minLength", "maxLength")
+        and not (key == "exclusiveMaximum" and value >= 2**31)  # it only keeps a number within a machine's integers
         and not (key in ("default", "additionalProperties") and not value)
     }
     if "properties" in lean:

@@ -17,7 +17,7 @@ from yabby.core.events import (
 from yabby.core.links import links_in
 from yabby.core.notices import Notice
 from yabby.core.prompt import context_budget, instructions
-from yabby.core.prompt.render import render
+from yabby.core.prompt.render import READ_BACK_TOOL, render
 from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.text import cut_middle, one_line, quote
@@ -28,6 +28,7 @@ from yabby.runtime.prompt_updates import prompt_updates
 from yabby.runtime.second_looks.caller import SecondLooks
 from yabby.runtime.second_looks.instructions import catch_up
 from yabby.runtime.side_calls import SideCalls, portions
+from yabby.runtime.tools.toolbox import FindTools, unwrapped
 from yabby.store.journal import Journal
 
 MAX_FLUSHED = 20
@@ -52,7 +53,7 @@ class Compactor:
         A summary that has failed is not tried again until the next turn.
         """
         window, state = self._agent.usable_window(model), self._journal.state
-        if pruned := context_budget.outputs_to_prune(request, window):
+        if pruned := context_budget.outputs_to_prune(request, window) or self._stale_outputs(request):
             self._append(pruned)
             return True
         if state.turn.compaction_failed or not context_budget.is_full(request, window, state.measured_tokens):
@@ -63,6 +64,11 @@ class Compactor:
         if is_few and sum(size for each in gone for _, size in message_sizes(each)) < window / 20:
             return False  # so small a summary would have to be repeated at the next step
         return await self._compact(request, kept, model, window)
+
+    def _stale_outputs(self, request: Request) -> OutputsPruned | None:
+        """Nothing forces this cut, so it is made only if the model can read the results again."""
+        can_read_back = READ_BACK_TOOL in self._agent.toolbox.tools
+        return context_budget.stale_outputs(request, _is_guidance) if can_read_back else None
 
     async def after_overflow(self, model: str) -> None:
         """Shrink the context after a refused request: the window is smaller than stated, or the estimate is low."""
@@ -173,6 +179,12 @@ def _transcript(message: Message) -> Iterator[str]:
         case ToolMessage(call, text):
             head, _, tail = cut_middle(text, 600)
             yield f"The result of call {call.id}:\n{quote(f'{head} … {tail}' if tail else head)}"
+
+
+def _is_guidance(call: Call) -> bool:
+    """Whether the result says how to do something. The model would not notice that a part of that is missing."""
+    name, arguments = unwrapped(call)
+    return name == FindTools.name or str(arguments.get("path", "")).casefold().endswith("skill.md")
 
 
 def _messages_to_summarise(request: Request, kept: set[int]) -> list[Message]:

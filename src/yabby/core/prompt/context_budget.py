@@ -1,6 +1,6 @@
 """Keeps a conversation within the model's window: chooses the tool results to cut and the messages to keep."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 from yabby.core.events import Compacted, Event, OutputsPruned, TurnEnded
@@ -14,8 +14,11 @@ MAX_WINDOW = 200_000
 MAX_MESSAGES = 400
 """The most messages in a request, however short they are, so that a turn's cost has a ceiling."""
 WHOLE_TURNS = 2
+FRESH_MESSAGES = 8
+"""A tool's result is stale once this many of the messages that the session has received came after it."""
 
 _PLACEHOLDER_TOKENS = 50
+_TRIMMED_SIZE = TRIMMED_TOKENS + _PLACEHOLDER_TOKENS
 
 
 def max_request_tokens(window: int) -> int:
@@ -56,16 +59,32 @@ def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
                 remaining, sizes[call] = remaining - sizes[call] + to, to
         return chosen
 
-    trimmed = cut(old, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, 0)
+    trimmed = cut(old, _TRIMMED_SIZE, 0)
     cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if remaining > window / 2 else []
     # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
     excess = sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
     if excess > 0 and remaining > max_request_tokens(window):
         newest = [call for call in sizes if call in spared]
-        trimmed += cut(newest, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, remaining - excess)
+        trimmed += cut(newest, _TRIMMED_SIZE, remaining - excess)
     if before - remaining < (window / 10 if before <= max_request_tokens(window) else window / 40):
         return None
     return OutputsPruned(trimmed=tuple(each for each in trimmed if each not in cleared), cleared=tuple(cleared))
+
+
+def stale_outputs(request: Request, is_guidance: Callable[[Call], bool]) -> OutputsPruned | None:
+    """Choose long results that the conversation has moved on from, if cutting them frees a fifth of the request.
+
+    A chat goes on for days, and after each pause the provider bills all of it at the full price. So a cut of that size
+    pays for the broken cache within a few pauses. It is made only at a turn's start, so no task loses what it works on.
+    """
+    received = [at for at, each in enumerate(request.messages) if _is_received_message(each)]
+    if len(received) < FRESH_MESSAGES or received[-1] != len(request.messages) - 1:
+        return None
+    results = [each for each in request.messages[: received[-FRESH_MESSAGES]] if isinstance(each, ToolMessage)]
+    sizes = {x.call.id: size for x in results if (size := _size(x)) > 1.5 * _TRIMMED_SIZE and not is_guidance(x.call)}
+    if sum(size - _TRIMMED_SIZE for size in sizes.values()) < request.size / 5:
+        return None
+    return OutputsPruned(trimmed=tuple(sizes), cleared=())
 
 
 def is_full(request: Request, window: int, measured: int) -> bool:

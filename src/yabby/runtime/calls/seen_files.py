@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from yabby.core.events import Compacted, Event, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
+from yabby.core.events import (
+    Compacted,
+    Event,
+    MessageReceived,
+    ModelReplied,
+    Outcome,
+    OutputsPruned,
+    ToolFinished,
+    ToolStarted,
+)
 from yabby.core.prompt.render import render
 from yabby.core.secrets import Secrets
 from yabby.core.tool import seen_part, version_of
@@ -24,18 +33,21 @@ def has_seen(call_id: str, events: Sequence[Event], secrets: Secrets, name: str,
 
 def _versions(call_id: str, events: Sequence[Event]) -> set[str]:
     """Return the versions seen. In the call's own reply only writes count, since the model has no results yet."""
-    versions, writes, is_same_reply = set[str](), set[str](), False
+    versions, writes, is_same_reply = dict[str, str](), set[str](), False
     for event in events:
         match event:
             case Compacted():
                 versions.clear()
+            case OutputsPruned():
+                cut = {*event.trimmed, *event.cleared}
+                versions = {call: version for call, version in versions.items() if call not in cut}
             case ModelReplied():
                 is_same_reply = is_same_reply or any(each.id == call_id for each in event.calls)
             case ToolStarted() if event.action.verb != "read":
                 writes.add(event.call_id)
             case ToolFinished() if not is_same_reply or (event.call_id in writes and event.outcome is Outcome.OK):
-                versions.add(event.seen)
-    return versions
+                versions[event.call_id] = event.seen
+    return set(versions.values())
 
 
 def is_named_by_the_owner(name: str, events: Sequence[Event]) -> bool:
