@@ -129,9 +129,8 @@ def test_every_older_version_of_an_event_has_an_upgrade():
 async def test_every_released_format_opens_whole_and_goes_on(home, number):
     assert (FORMATS / f"snapshots-{len(SNAPSHOT_MIGRATIONS)}.sql").exists()
     sql(home, (FORMATS / f"state-{number}.sql").read_text("utf-8"))
-    sql(
-        home, (FORMATS / f"snapshots-{1 if number < 4 else 2 if number < 6 else 3}.sql").read_text("utf-8"), "snapshots"
-    )
+    snapshots_format = {1: 1, 2: 1, 3: 1, 4: 2, 5: 2, 6: 3, 7: 4}[number]
+    sql(home, (FORMATS / f"snapshots-{snapshots_format}.sql").read_text("utf-8"), "snapshots")
     with closing(sqlite3.connect(home.root / "state.db")) as database:
         kinds = [kind for (kind,) in database.execute("SELECT kind FROM events WHERE session = 1 ORDER BY seq")]
     assert [each.event.kind for each in home.session.journal.entries()] == kinds

@@ -52,6 +52,8 @@ class Eraser:
         self._fold: Callable[[str], str] = lambda text: fold(_unescaped(text))
         self._phrase = " ".join(folded.split())
         self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
+        self.reach = 2_000 + 200 * len(folded)
+        """More bytes than the phrase can span in a file, with escapes and the widest gaps between its words."""
 
     def is_in(self, text: str) -> bool:
         """Whether the text has the phrase, or ends in a start of it that yabby cut short."""

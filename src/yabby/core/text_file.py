@@ -43,12 +43,14 @@ class TextFile:
     @property
     def plain(self) -> str:
         """The text with a plain newline for every kind of line end."""
+        if "\r" not in self.text:  # much quicker to find out than that there is nothing to replace
+            return self.text
         return self.text.replace("\r\n", "\n").replace("\r", "\n")
 
     @property
     def line_end(self) -> str:
         """The line end that most of its lines have."""
-        return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
+        return "\r\n" if "\r" in self.text and 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
 
     @property
     def encoding(self) -> str:

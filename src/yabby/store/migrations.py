@@ -160,6 +160,10 @@ MIGRATIONS: list[list[str]] = [
                 AND json_extract(payload, '$.approval') IS NULL AND json_extract(payload, '$.quiet') IS NOT 1 END
             ORDER BY id""",
     ],
+    [
+        "ALTER TABLE sessions ADD COLUMN pruned_seq INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE spending ADD COLUMN calls INTEGER NOT NULL DEFAULT 1",
+    ],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [
@@ -237,5 +241,18 @@ SNAPSHOT_MIGRATIONS: list[list[str]] = [
         """INSERT OR IGNORE INTO replaced SELECT root, path, at, json_extract(before, '$[2]')
             FROM changes JOIN change_sets ON id = change_set WHERE before LIKE '["file"%' ORDER BY position""",
         "CREATE INDEX change_sets_by_time ON change_sets (agent, session, at)",
+    ],
+    [
+        """CREATE TABLE deltas (
+            digest TEXT PRIMARY KEY, size INTEGER NOT NULL, base TEXT NOT NULL,
+            head INTEGER NOT NULL, tail INTEGER NOT NULL, middle BLOB NOT NULL
+        )""",
+        "CREATE INDEX deltas_by_base ON deltas (base)",
+        """CREATE VIEW copies (digest, size, stored) AS SELECT digest, size, size FROM blobs INDEXED BY blob_sizes
+            UNION ALL SELECT digest, size, length(middle) FROM deltas""",
+        # The last copy of each file whose new version is still to be copied.
+        """CREATE TABLE outdated (
+            root TEXT, path BLOB, content TEXT NOT NULL, PRIMARY KEY (root, path)
+        ) WITHOUT ROWID""",
     ],
 ]

@@ -27,6 +27,7 @@ from yabby.store.event_reader import EventReader
 from yabby.store.inbox import Inbox
 from yabby.store.journal import Journal, SessionInfo
 from yabby.store.migrations import MIGRATIONS
+from yabby.store.old_events import OldEvents
 from yabby.store.outbox import Outbox
 from yabby.store.pairings import Pairings
 from yabby.store.policy import Grants, Rules, SecretBindings
@@ -48,7 +49,7 @@ class Store:
         self.approved_files = ApprovedFiles(self.database)
         self.pairings = Pairings(self.database, clock)
         self.secret_questions = SecretQuestions(self.database, clock)
-        self.timers = Timers(self.database)
+        self.timers, self.old_events = Timers(self.database), OldEvents(self.database)
         self.spending, self.event_reader = Spending(self.database), EventReader(self.database)
         self.append_listeners: list[Callable[[], None]] = []
         """Functions that are called when this process has added to a session's journal."""

@@ -20,6 +20,10 @@ class Transcripts:
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
         return dict(self._rows(f"SELECT key, {newest} FROM sessions WHERE agent = ?", self._agent))
 
+    def pruned(self) -> dict[str, int]:
+        """Return the sequence number up to which each session's old events may have been deleted."""
+        return dict(self._rows("SELECT key, pruned_seq FROM sessions WHERE agent = ?", self._agent))
+
     def between(self, key: str, first: int, last: int, kinds: tuple[str, ...] = MESSAGE_KINDS) -> list[TranscriptEntry]:
         return self._select("key = ? AND seq BETWEEN ? AND ?", kinds, key, first, last)
 

@@ -8,6 +8,7 @@ from yabby.features.jobs.earlier_reports import EarlierReports
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.kinds import find_job_kinds
 from yabby.features.jobs.model import JobState
+from yabby.features.jobs.pruning import RunPruner
 from yabby.features.jobs.remind_tool import Remind
 from yabby.features.jobs.reminders import SessionReminders
 from yabby.features.jobs.reporter import RunReporter
@@ -40,7 +41,7 @@ FEATURE = Feature(
     tools=[Cron, Remind],
     chat_commands=[ChatCommand("jobs", _jobs, scans_files=False, survives_stop=True)],
     requests=[RunJob],
-    services=[JobStore, JobKinds, JobService, JobRuns, RunReporter, Scheduler, *find_job_kinds()],
+    services=[JobStore, JobKinds, JobService, JobRuns, RunReporter, Scheduler, RunPruner, *find_job_kinds()],
     session_services=[JobSessionHooks, SessionReminders],
     turn_services=[AgentJobs, EarlierReports],
 )

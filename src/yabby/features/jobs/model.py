@@ -103,8 +103,6 @@ class RunReport(Value):
     held_back: bool = False
     """Whether `said` was not sent, because a recent heartbeat had said exactly the same."""
     did: tuple[Translatable, ...] = ()
-    has_acted: bool = False
-    """Whether the run did more than read."""
     notices: tuple[Text, ...] = ()
     cause: Translatable = ""
     """The reason why the run failed or did not take place."""
@@ -155,6 +153,11 @@ class JobSpec:
     skill: str | None = None
     parameters: tuple[str, ...] | None = None
     """The skill's parameters, each as NAME=VALUE."""
+
+
+def job_id_of(agent: str, session: str) -> str:
+    """Return the id of the job that a job's session belongs to."""
+    return session.removeprefix("cron:") if session.startswith("cron:") else f"{session}:{agent}"
 
 
 def back_off(gap: timedelta, failures: int) -> timedelta:

@@ -89,7 +89,6 @@ class RunReporter(ReportChats):
             sent="\n\n".join(summary.sent)[:MAX_KEPT_CHARACTERS],
             held_back=held_back,
             did=tuple(summary.did[-10:]),
-            has_acted=summary.has_acted,
             notices=tuple(text for _, text in summary.notices[-20:]),
             cause=_for_the_owner(summary.cause).map(lambda text: text[-MAX_KEPT_CHARACTERS:]) if is_over else "",
         )

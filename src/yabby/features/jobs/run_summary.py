@@ -22,7 +22,7 @@ from yabby.core.language.control_words import reportable_text, visible_text
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT
-from yabby.core.values import Effect, Label, ReplyFile, Task
+from yabby.core.values import Label, ReplyFile, Task
 from yabby.features.jobs.model import RunStatus
 from yabby.runtime.tools.toolbox import unwrapped
 
@@ -48,7 +48,6 @@ class RunSummary:
     job_changes: set[str] = field(default_factory=set)
     """The notices that say what the run has scheduled or changed."""
     did: list[str] = field(default_factory=list)
-    has_acted: bool = False
     last_problem: Literal["crash", "unanswered"] | None = None
     """The problem that `cause` is about, if a later event may replace it."""
     label: Label = Label.OWNER
@@ -62,7 +61,7 @@ def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
     for seq, event in entries:
         if isinstance(event, MessageReceived):
             task = event.task if event.task and event.task.run == run else None
-            summary.task, summary.has_acted = task or summary.task, summary.has_acted or not task
+            summary.task = task or summary.task
         if task:
             summary.label = Label.UNTRUSTED if event.label is Label.UNTRUSTED else summary.label
             summary.links.update(event.links if isinstance(event, ToolFinished) else task.links)
@@ -87,7 +86,6 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
             summary.cause, summary.last_problem = event.text, None  # the same crash, in words for the owner
         case ToolStarted() if not is_script:
             summary.did.append(one_line(str(event.action), 100))
-            summary.has_acted |= event.action.effect is not Effect.LOOK
         case ToolFinished(outcome=Outcome.OK) if event.call_id in summary.unsent:
             summary.sent.append(summary.unsent.pop(event.call_id))
         case ModelReplied() if event.calls:

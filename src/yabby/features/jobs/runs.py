@@ -9,7 +9,7 @@ from yabby.core.messages import UNATTENDED, InputSource
 from yabby.core.notices import Notice
 from yabby.core.values import Address, Effect
 from yabby.features.jobs.job_kind import ActiveRun, JobKinds, RunEnd
-from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport
+from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport, job_id_of
 from yabby.features.jobs.reporter import RunReporter
 from yabby.features.jobs.run_summary import RunSummary, summarize_run
 from yabby.features.jobs.store import JobStore
@@ -57,8 +57,7 @@ class JobRuns:
     def under_way_in(self, journal: Journal) -> JobRun | None:
         """Return the run that is under way in a session, if the session is a job's."""
         agent, key = journal.agent, journal.key
-        job = key.removeprefix("cron:") if key.startswith("cron:") else f"{key}:{agent}"
-        runs = self._jobs.running(job) if self._kinds.is_job_session(key) else []
+        runs = self._jobs.running(job_id_of(agent, key)) if self._kinds.is_job_session(key) else []
         return next((each for each in runs if each.agent == agent), None)
 
     def sessions(self, chat: Address | None = None) -> list[SessionName]:

@@ -46,7 +46,6 @@ class Scheduler(DueWork):
     _kinds: JobKinds
     _job_service: JobService
     damaged_jobs: list[str] = field(default_factory=list)
-    _pruned_at: datetime | None = None
 
     def __post_init__(self) -> None:
         self._since = self._clock.now()
@@ -93,12 +92,6 @@ class Scheduler(DueWork):
             self._process.gateway.reschedule()  # the next tick warns the owner
         for run in self._jobs.running():
             self._runs.reconcile(run)
-
-    def tidy(self) -> None:
-        if not self._pruned_at or abs(self._clock.now() - self._pruned_at) >= timedelta(days=1):
-            self._pruned_at = self._clock.now()
-            with self._jobs.transaction():
-                self._jobs.prune()
 
     def run_due(self) -> None:
         """Claim the due jobs. One that cannot be saved blocks no other; the first such error is raised at the end."""

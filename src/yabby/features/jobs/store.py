@@ -7,8 +7,8 @@ from typing import Any
 from yabby.core.notices import Notice, stored_json
 from yabby.core.protocols import Clock
 from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport, RunStatus
-from yabby.store.database import SESSION_ID
 from yabby.store.erasure import Erasure
+from yabby.store.event_reader import END
 from yabby.store.store import Store
 
 KEPT_FOR, ALWAYS_KEPT = timedelta(days=30), 100
@@ -140,18 +140,20 @@ class JobStore:
         self._rows("DELETE FROM runs WHERE id = ?", key)
 
     def prune(self) -> None:
-        """Delete old runs and ended jobs. A run's events are deleted too, but only if it said and did nothing."""
+        """Delete the records of old runs and of ended jobs."""
         oldest = (self._clock.now() - KEPT_FOR).timestamp()
         for record in self.all():
             job, is_over = record.job, record.state in ("done", "removed")
             surplus = "SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
-            for run in map(_run, self._rows(f"{_RUN} WHERE id IN ({surplus}) AND at < ?", job.id, ALWAYS_KEPT, oldest)):
-                if run.status == "ok" and not (run.report.said or run.report.has_acted or run.report.notices):
-                    query = f"DELETE FROM events WHERE session = {SESSION_ID} AND seq > ? AND seq <= ?"
-                    self._rows(query, run.agent, job.key, run.first_seq, run.told_seq)
-                self.drop_run(run.id)
+            self._rows(f"DELETE FROM runs WHERE id IN ({surplus}) AND at < ?", job.id, ALWAYS_KEPT, oldest)
             if is_over and self._rows("DELETE FROM jobs WHERE id = ? AND changed < ? RETURNING id", job.id, oldest):
                 self._rows("DELETE FROM runs WHERE job = ?", job.id)
+
+    def first_kept_seq(self, job: str, agent: str) -> int:
+        """Return the place in the job's journal after which the runs still have their records."""
+        query = "SELECT min(first_seq) FROM runs WHERE job = ? AND agent = ? AND status NOT IN ('missed', 'skipped')"
+        [(seq,)] = self._rows(query, job, agent)
+        return END if seq is None else int(seq)
 
     def matching(self, erasure: Erasure) -> list[str]:
         """Return the ids of the owner's jobs that hold the phrase which is being erased."""

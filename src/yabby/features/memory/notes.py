@@ -9,7 +9,7 @@ from pathlib import Path
 from yabby.core.changes import digest
 from yabby.core.policy.gate import rule_verdict
 from yabby.core.policy.rules import Rule, file_action
-from yabby.core.text_file import EncodingError, decode, file_text
+from yabby.core.text_file import EncodingError, TextFile, decode
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.features.files.paths import encode_for_file
@@ -53,6 +53,9 @@ class Notes:
 
     def read(self, name: str) -> bytes:
         """Read a file that is about to be changed. Raises `ToolError` if it must not be written to."""
+        return self._read(name)[0]
+
+    def _read(self, name: str) -> tuple[bytes, TextFile]:
         real = self._workspace.root / name
         if verdict := rule_verdict(file_action("write", name), self._rules()):
             raise ToolError(f"{name} is left alone, because {verdict.reason}.")
@@ -60,21 +63,20 @@ class Notes:
             raise ToolError(f"{name} is a link that leads out of the workspace.")
         try:
             data = read_file(real, MAX_MEGABYTES) if os.path.lexists(real) else None
-            file_text(data or b"")
+            file = decode(data or b"")
         except (OSError, EncodingError) as error:
             raise ToolError(f"{name} cannot be used. {getattr(error, 'strerror', None) or error}.") from None
         is_owners = self._tracker.approved.digest(real) == (None if data is None else digest(data))
         if not is_owners and self._workspace.is_self(real):
             raise ToolError(f"{name} has a change that waits for the owner's answer.")
-        return data or b""
+        return data or b"", file
 
     def append(self, name: str, lines: Sequence[str], label: Label, title: str, key: str) -> None:
         """Append the lines that the file lacks. Only the file's end is written, so no other writer loses a line."""
-        before = self.read(name)
+        before, file = self._read(name)
         if label is Label.UNTRUSTED and self._workspace.is_self(self._workspace.root / name):
             raise ToolError(f"{name} instructs the agent.")
-        file = decode(before)
-        there = file.plain.split("\n")
+        there = f"\n{file.plain}\n"
         new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _is_current_in(there, each)]
         if not all(each.startswith("#") for each in new):
             more = encode_for_file(name, file.encode_appended, "".join(f"{each}\n" for each in new), SAVE_AS_UTF8)
@@ -93,9 +95,10 @@ class Notes:
             raise ToolError(f"{name} cannot be written: {error.strerror}.") from None
 
 
-def _is_current_in(lines: list[str], line: str) -> bool:
-    """Whether the line is there, and no later line that is much like it has taken its place."""
-    if line not in lines:
-        return False
-    later = lines[len(lines) - lines[::-1].index(line) :]
-    return not difflib.get_close_matches(line, later, 1, 0.8)
+def _is_current_in(text: str, line: str) -> bool:
+    """Whether the line is there, and no later line that is much like it has taken its place.
+
+    The text starts and ends with a newline.
+    """
+    _, found, later = text.rpartition(f"\n{line}\n")
+    return bool(found) and not difflib.get_close_matches(line, later.split("\n")[:-1], 1, 0.8)

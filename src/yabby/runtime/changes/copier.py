@@ -136,7 +136,7 @@ class _Evictor:
             nodes.setdefault(root, {})[path] = node
         for root, unkept in nodes.items():
             self._history.snapshots.replace_nodes(root, unkept)
-        self._history.snapshots.space.delete(self._dropped)
+        self._history.snapshots.space.delete_spare(self._dropped)
         return bool(self._dropped)
 
 

@@ -121,6 +121,7 @@ class FolderHistory:
             for path, current in sorted(scan.updates.items())
         ]
         self.snapshots.update(root, scan.updates)
+        self.snapshots.store_as_deltas(changes)
         self.snapshots.versions.record(changes, self._clock.now())
         return [each for each in changes if each.before != each.after]
 

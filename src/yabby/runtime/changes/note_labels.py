@@ -1,7 +1,7 @@
 """Records which lines of the memory notes are trusted as the owner's, whenever a note changes."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import cache, partial
 
 from yabby.core.changes import Change, Node
 from yabby.store.snapshots.store import Snapshots
@@ -24,7 +24,7 @@ def label_notes(
         return
     root = changes[0].root
     approved = snapshots.approved(root)
-    lines = partial(note_lines, snapshots)
+    lines = cache(partial(note_lines, snapshots))
     mixed = [each for each in changes if each.before != approved.get(each.path)]
     untrusted = {line for each in mixed for line in lines(each.before) - lines(approved.get(each.path))}
     of_removed_notes = {line for each in changes if not each.after for line in lines(approved.get(each.path))}
@@ -44,4 +44,6 @@ def label_notes(
             labels[change.path] = change.after
         elif kept != owners:
             labels[change.path] = Node("file", 0, snapshots.put("\n".join(sorted(kept)).encode())) if kept else None
+            if (old := approved.get(change.path)) and (new := labels[change.path]):
+                snapshots.copies.supersede(old.content, new.content)
     snapshots.approve(root, labels)

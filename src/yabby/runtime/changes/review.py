@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from yabby.core.cards import Card
 from yabby.core.changes import Change, abbreviated_list, deletions, file_changes_or_folders
@@ -156,7 +156,7 @@ class ChangeReviewer:
         notes = [each for each in self._tracker.notes_among(changes) if each.after]
         if not (notes := [each for each in notes if not (self._facts.is_file_tool and each.before)]):
             return []
-        lines = partial(note_lines, self._snapshots)
+        lines = cache(partial(note_lines, self._snapshots))
         net = self._tracker.notes_among(self._snapshots.changes(self._review.change_set))
         first, current = {each.path: each.before for each in net}, {line for each in net for line in lines(each.after)}
         return [x for x in notes if is_wiped(lines(x.before or first.get(x.path)), lines(x.after), current)]

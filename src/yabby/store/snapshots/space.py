@@ -9,12 +9,13 @@ from pathlib import Path
 
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
+from yabby.store.snapshots.copies import Copies, with_bases
 
 ROW_BYTES = 512
 """What a copy takes besides its content: its row, its file's row, and their index entries."""
 
-_SIZES = f"SELECT digest, size + {ROW_BYTES} FROM blobs INDEXED BY blob_sizes"
-_TOTAL = f"SELECT total(size + {ROW_BYTES}) FROM blobs INDEXED BY blob_sizes"
+_SIZES = f"SELECT digest, stored + {ROW_BYTES} FROM copies"
+_TOTAL = f"SELECT total(stored + {ROW_BYTES}) FROM copies"
 _PRESENT = "SELECT content FROM nodes WHERE kind = 'file' UNION SELECT content FROM approved WHERE kind = 'file'"
 _CHANGED = " UNION ".join(
     f"""SELECT change_set, json_extract({side}, '$[2]') AS content FROM changes WHERE {side} LIKE '["file"%'"""
@@ -22,6 +23,12 @@ _CHANGED = " UNION ".join(
 )
 _HELD = "SELECT atom FROM holds, json_tree(holds.changes) WHERE type = 'text'"
 _NAMED = f"SELECT content FROM ({_CHANGED}) UNION {_HELD}"
+_NEEDED = f"{_PRESENT} UNION {_NAMED}"
+# Of several versions in a row that have no copy, the last is enough to tell that the file was different then.
+_REPEATS_A_GAP = """SELECT root, path, at FROM (
+    SELECT root, path, at, lacks_copy, lead(lacks_copy) OVER (PARTITION BY root, path ORDER BY at) AS next_lacks_copy
+    FROM (SELECT root, path, at, content NOT IN (SELECT digest FROM copies) AS lacks_copy FROM replaced)
+) WHERE lacks_copy AND next_lacks_copy"""
 _EXPIRED = "change_set IN (SELECT id FROM change_sets WHERE at < ?) AND root NOT IN (SELECT root FROM trees)"
 
 
@@ -30,6 +37,7 @@ class SnapshotSpace:
 
     def __init__(self, database: Database, path: Path) -> None:
         self._database, self._rows, self._path = database, database.rows, path
+        self._copies = Copies(database)
         self._in_use: dict[object, Collection[str]] = {}
 
     def total(self) -> int:
@@ -56,9 +64,11 @@ class SnapshotSpace:
 
     def spare_copies(self, larger_than: int) -> list[tuple[int, str, list[tuple[str, str]]]]:
         """Return the size, digest and places of each present copy that no recorded change needs, largest first."""
+        recorded = with_bases(f"SELECT content FROM approved UNION {_NAMED}")
+        bases = with_bases(f"SELECT base FROM deltas WHERE digest IN ({_PRESENT})")
         rows = self._rows(
             "SELECT size, digest, root, path FROM nodes JOIN blobs INDEXED BY blob_sizes ON digest = content "
-            f"WHERE size > ? AND digest NOT IN (SELECT content FROM approved UNION {_NAMED}) ORDER BY size DESC",
+            f"WHERE size > ? AND digest NOT IN ({recorded}) AND digest NOT IN ({bases}) ORDER BY size DESC",
             larger_than,
         )
         places: dict[tuple[int, str], list[tuple[str, str]]] = {}
@@ -68,15 +78,23 @@ class SnapshotSpace:
         return [(size, key, each) for (size, key), each in places.items() if key not in in_use]
 
     def delete(self, digests: Collection[str]) -> None:
-        self._database.many("DELETE FROM blobs WHERE digest = ?", [(each,) for each in digests])
+        self._copies.delete(digests)
 
-    def delete_unused(self) -> bool:
+    def delete_spare(self, digests: Collection[str]) -> None:
+        """Delete `spare_copies` with their earlier versions, one of which would otherwise take the space again."""
+        self.delete(self._copies.with_dependents(digests) - self._digests_in_use())
+
+    def delete_unused(self, among: Collection[str] | None = None) -> bool:
         """Delete the copies that nothing refers to, and return whether there were any."""
         self._rows("DELETE FROM moves WHERE change_set NOT IN (SELECT change_set FROM changes)")
-        rows = self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT} UNION {_NAMED})")
-        self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
+        unused = {key for key, _ in self._rows(f"{_SIZES} WHERE digest NOT IN ({_NEEDED})")} - self._digests_in_use()
+        if among is not None:
+            unused &= self._copies.with_dependents(among)
+        self.delete(unused)
+        self._rows("DELETE FROM outdated WHERE content NOT IN (SELECT digest FROM blobs)")
         is_gone = "NOT EXISTS (SELECT 1 FROM nodes WHERE (root, path) = (replaced.root, replaced.path))"
-        self._rows(f"DELETE FROM replaced WHERE content NOT IN (SELECT digest FROM blobs) AND {is_gone}")
+        self._rows(f"DELETE FROM replaced WHERE content NOT IN (SELECT digest FROM copies) AND {is_gone}")
+        self._rows(f"DELETE FROM replaced WHERE (root, path, at) IN ({_REPEATS_A_GAP})")
         return bool(unused)
 
     def prune(self, max_bytes: int) -> bool:
@@ -121,13 +139,18 @@ def copy_without_lent_folders(source: Path, target: Path) -> None:
     elsewhere = f"SELECT 1 FROM json_each(changes) WHERE json_extract(value, '$[0]') NOT IN {workspaces}"
     with closing(Database(target, SNAPSHOT_MIGRATIONS, shrinks=True)) as copy:
         copy.rows("PRAGMA journal_mode = DELETE")  # one file, which is not written twice
+        copy.rows("PRAGMA secure_delete = ON")
         copy.rows("ATTACH ? AS source", str(source))
         copy.rows("BEGIN")  # not IMMEDIATE, which would shut other writers out of the source
         copy.rows("INSERT INTO main.change_sets SELECT * FROM source.change_sets")
-        for table in ("trees", "nodes", "approved", "changes", "watches", "replaced"):
+        for table in ("trees", "nodes", "approved", "changes", "watches", "replaced", "outdated"):
             copy.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE root IN {workspaces}")
         copy.rows(f"INSERT INTO main.holds SELECT * FROM source.holds WHERE NOT EXISTS ({elsewhere})")
-        copy.rows(f"INSERT INTO main.blobs SELECT * FROM source.blobs WHERE digest IN ({_PRESENT} UNION {_NAMED})")
+        readable = with_bases(_NEEDED, "source.deltas")
+        for table in ("blobs", "deltas"):
+            copy.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE digest IN ({readable})")
+        only_bases = copy.rows(f"SELECT digest FROM main.copies WHERE digest NOT IN ({_NEEDED})")
+        Copies(copy).delete([key for (key,) in only_bases])  # a base may be a version from a lent folder
         copy.rows("COMMIT")
         copy.rows("DETACH source")
         copy.rows("PRAGMA journal_mode = WAL")

@@ -11,11 +11,12 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from yabby.core.changes import Change, ChangeSet, Hold, Node, Place, digest, moves_after
+from yabby.core.changes import Change, ChangeSet, Hold, Node, Place, moves_after
 from yabby.core.notices import Notice
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
+from yabby.store.snapshots.copies import Copies
 from yabby.store.snapshots.space import SnapshotSpace
 from yabby.store.snapshots.versions import FileVersions
 
@@ -51,7 +52,7 @@ class Snapshots:
     def __init__(self, path: Path, approved_files: ApprovedFiles) -> None:
         self.database, self.approved_files = Database(path, SNAPSHOT_MIGRATIONS, shrinks=True), approved_files
         self._rows, self.space = self.database.rows, SnapshotSpace(self.database, path)
-        self.versions = FileVersions(self.database)
+        self.copies, self.versions = Copies(self.database), FileVersions(self.database)
         self._trees, self._shared_trees = _Trees(), dict[str, _Tree]()
         self._writing = threading.Lock()
 
@@ -71,19 +72,24 @@ class Snapshots:
     # Content
 
     def put(self, data: bytes) -> str:
-        key = digest(data)
-        if not self.has(key):
-            self._rows("INSERT INTO blobs (digest, size, data) VALUES (?, ?, ?)", key, len(data), data)
-        return key
+        return self.copies.put(data)
 
     def blob(self, key: str) -> bytes:
-        return bytes(self._rows("SELECT data FROM blobs WHERE digest = ?", key)[0][0])
+        return self.copies.read(key)
 
     def size(self, key: str) -> int:
-        return int(self._rows("SELECT total(size) FROM blobs INDEXED BY blob_sizes WHERE digest = ?", key)[0][0])
+        return self.copies.size(key)
 
     def has(self, key: str) -> bool:
-        return bool(self._rows("SELECT 1 FROM blobs WHERE digest = ?", key))
+        return self.copies.has(key)
+
+    def store_as_deltas(self, changes: Sequence[Change]) -> None:
+        """Shrink the copies that a scan's changes have outdated, or have `attach_copies` do so when it can."""
+        for root, path, before, after in changes:
+            if before and before.kind == "file" and after and after.kind == "file":
+                self.copies.supersede(before.content, after.content)
+            elif before and before.kind == "file" and after and after.lacks_copy:
+                self._rows("INSERT OR REPLACE INTO outdated VALUES (?, ?, ?)", root, os.fsencode(path), before.content)
 
     # Folders
 
@@ -140,6 +146,10 @@ class Snapshots:
                 list(digests.items()),
             )
         self.rewrite_holds(lambda each: each._replace(before=with_copy(each.before), after=with_copy(each.after)))
+        for path, key in copies.items():
+            query = "DELETE FROM outdated WHERE root = ? AND path = ? RETURNING content"
+            for (earlier,) in self._rows(query, root, os.fsencode(path)):
+                self.copies.supersede(earlier, key)
 
     def replace_nodes(self, root: str, nodes: Mapping[str, Node]) -> None:
         """Like `update`, for a folder that the caller has not locked. Whoever has it in memory loads it again."""
@@ -151,7 +161,7 @@ class Snapshots:
 
     def drop(self, root: str) -> None:
         """Forget how the folder looks. The changes that were made in it stay."""
-        for table in ("nodes", "trees"):
+        for table in ("nodes", "trees", "outdated"):
             self._rows(f"DELETE FROM {table} WHERE root = ?", root)
         self._trees.by_root.pop(root, None)
 
