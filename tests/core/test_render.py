@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from yabby.core import events as e
 from yabby.core.journal.state import state_of
 from yabby.core.journal.steps import AppendEvents, AskModel, RunTool, StepContext, next_step, stop_events
-from yabby.core.prompt.render import render
+from yabby.core.prompt.render import Renderer, render
 from yabby.core.prompt.request import AssistantMessage, ToolMessage
 from yabby.core.text import cut_middle, estimate_tokens
 from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Words
@@ -99,3 +99,16 @@ def test_a_cut_keeps_both_ends_within_the_budget(text, tokens):
     assert len(head) + left_out + len(tail) == len(text)
     assert estimate_tokens(head) + estimate_tokens(tail) <= tokens
     assert bool(left_out) == (estimate_tokens(text) > tokens)
+
+
+@given(st.randoms(use_true_random=True))
+def test_a_renderer_that_follows_a_journal_gives_what_a_fresh_render_gives(random):
+    renderer, asked = Renderer(), e.ModelAsked(model="m")
+    for _ in range(2):  # the second journal stands for a new conversation
+        journal = []
+        for event in play(lambda *options: random.choice(options))[0]:
+            journal.append(event)
+            if random.choice([True, False]):
+                assert renderer.render(journal, asked) == render([*journal, asked])
+                assert (request := renderer.render(journal)) == render(journal)
+                assert request.size == sum(request.sizes().values())

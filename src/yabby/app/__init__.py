@@ -11,6 +11,7 @@ from yabby.config.system_clock import SystemClock
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
+from yabby.core.prompt.render import Renderer
 from yabby.core.protocols import Clock, Model
 from yabby.core.services import Services
 from yabby.core.tool import Tool
@@ -53,7 +54,7 @@ _BASE = Feature(
         PushSubscriptions,
         *(BackgroundRequests, ConfigWarnings, StreamingReplies, Embedders, PastedKeys, PendingSignIns),
     ),
-    session_services=(Session, RequestRunner, TurnLock, SessionStop, AgentFactory, ProjectSecrets),
+    session_services=(Session, RequestRunner, TurnLock, SessionStop, AgentFactory, ProjectSecrets, Renderer),
     turn_services=(lent_folders_section,),
 )
 

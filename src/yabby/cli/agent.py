@@ -12,6 +12,7 @@ from typing import Any
 from yabby.config.gateway_endpoint import GONE, Endpoint, OlderGatewayError
 from yabby.config.home import MAIN, Home
 from yabby.core.errors import YabbyError
+from yabby.core.gc_pause import paused_gc
 from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, absolute_folder, absolute_model, check_message
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.screens import open_screen
@@ -52,7 +53,8 @@ def one_turn(
         say = {"text": text, "model": absolute_model(model), "folders": [*map(absolute_folder, folders)]}
         with suppress(OlderGatewayError):
             return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)
-    from yabby.ui.terminal.turns import say_once
+    with paused_gc():
+        from yabby.ui.terminal.turns import say_once
 
     return partial(say_once, text, session, agent, model, list(folders), as_json)
 

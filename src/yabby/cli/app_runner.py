@@ -9,6 +9,7 @@ from yabby.cli.logs import start_logging
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
+from yabby.core.gc_pause import paused_gc
 from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.store.disk_space import DiskFullError, is_disk_full
@@ -24,7 +25,8 @@ def call_command(app: App, function: Callable[..., object]) -> object:
 
 
 async def run_in_app(function: Callable[..., object], is_gateway: bool = False) -> object:
-    app = App(is_gateway=is_gateway)
+    with paused_gc():  # it imports the features
+        app = App(is_gateway=is_gateway)
     log_file = start_logging(app)
     translate_with(app.services[OwnerLanguage].translate)
     try:

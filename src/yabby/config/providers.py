@@ -55,7 +55,7 @@ def _from_variables(provider: Provider, variable: Variables) -> Provider:
     provider = replace(provider, api_key=next(filter(None, map(variable, provider.key_names)), None))
     for url_name in url_variables(provider):
         try:
-            if url := ProviderTable(base_url=variable(url_name)).base_url:
+            if (given := variable(url_name)) and (url := ProviderTable(base_url=given).base_url):
                 return provider.at(url)
         except ValidationError:  # another program's variable must not stop yabby while this provider is not used
             problem = Notice("{url_name} must be an address that starts with http:// or https://.", url_name=url_name)

@@ -23,7 +23,7 @@ _NAMES = {
     "cp949": "EUC-KR",
 }
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_LIKELY_MEANT = re.compile("[\u00c0-\u00ff\u2000-\u9fff\uff00-\uffef]")
+_LIKELY_MEANT = "[\u00c0-\u00ff\u2000-\u9fff\uff00-\uffef]"  # seldom needed, and slow to compile
 _SAMPLE_BYTES = 100_000
 
 
@@ -148,4 +148,4 @@ def _read_as(data: bytes, codec: str, is_partial: bool, errors: str = "strict") 
 def _is_mostly_decoded(text: str) -> bool:
     """Whether text is mostly UTF-8. Pairs of GBK bytes often decode by chance, but seldom as Latin or Chinese."""
     undecoded, beyond_ascii = _UNDECODED.subn("", text)[1], len(text) - len(text.encode("ascii", "ignore"))
-    return _LIKELY_MEANT.subn("", text)[1] > undecoded or beyond_ascii > 10 * undecoded
+    return re.subn(_LIKELY_MEANT, "", text)[1] > undecoded or beyond_ascii > 10 * undecoded

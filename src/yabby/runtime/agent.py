@@ -11,6 +11,7 @@ from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.policy.rules import Predicate, Rule
 from yabby.core.prompt.context_budget import MAX_WINDOW
+from yabby.core.prompt.render import Renderer
 from yabby.core.protocols import Model
 from yabby.core.secrets import Secrets
 from yabby.core.services import Services
@@ -80,6 +81,7 @@ class Agent:
     """The agent's memory, or None for a public agent."""
     real_windows: dict[str, int]
     """The real context windows of models that have refused a request which should have fitted. Shared by all agents."""
+    renderer: Renderer
     streaming: StreamingReplies
     task: Task | None
     reminder_jobs: ReminderJobs

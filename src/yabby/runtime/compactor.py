@@ -18,7 +18,7 @@ from yabby.core.links import links_in
 from yabby.core.notices import Notice
 from yabby.core.prompt import context_budget, instructions
 from yabby.core.prompt.render import READ_BACK_TOOL, render
-from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.tool import ToolError
@@ -61,7 +61,7 @@ class Compactor:
         kept = context_budget.messages_to_keep(request, window)
         gone = _messages_to_summarise(request, kept)
         is_few = len(gone) < context_budget.MAX_MESSAGES // 4
-        if is_few and sum(size for each in gone for _, size in message_sizes(each)) < window / 20:
+        if is_few and sum(each.size for each in gone) < window / 20:
             return False  # so small a summary would have to be repeated at the next step
         return await self._compact(request, kept, model, window)
 

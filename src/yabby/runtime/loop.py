@@ -177,7 +177,7 @@ class Loop:
     def _request(self, model: str) -> Request:
         """Return the request that `model` gets if asked now. It is rendered once for each state of the journal."""
         if not self._rendered or self._rendered[0] != (self._journal.seq, model):
-            request = render([*self._journal.events, ModelAsked(model=model)])
+            request = self.agent.renderer.render(self._journal.events, ModelAsked(model=model))
             self._rendered = (self._journal.seq, model), replace(request, cache_key=self._journal.digest)
         return self._rendered[1]
 

@@ -8,7 +8,6 @@ from importlib.resources import files
 
 from yabby.core.events import Event, FilesChanged, NoticeGiven, PromptFrozen
 from yabby.core.policy.rules import Rule
-from yabby.core.prompt.render import render
 from yabby.core.values import Label, Section, weakest
 from yabby.runtime.agent import Agent
 from yabby.workspace.prompt_files import prompt_files
@@ -47,7 +46,7 @@ def prompt_updates(agent: Agent, events: Sequence[Event], now: datetime) -> list
     extensions = agent.toolbox.extensions
     settings = [*agent.settings, *map(agent.secrets.masked, extensions.sections() if extensions else ())]
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(settings, ())
-    seen, tools = render(events), agent.toolbox.specs()
+    seen, tools = agent.renderer.render(events), agent.toolbox.specs()
     rules = [] if agent.public else _pinned(agent.rules())  # a guest could have them recited; the gate applies them
     fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *rules)]
 

@@ -14,6 +14,7 @@ from yabby.core.journal.follow_ups import ReminderJobs
 from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.notices import Notice
+from yabby.core.prompt.render import Renderer
 from yabby.core.secrets import Secrets
 from yabby.core.services import Factory, Services
 from yabby.core.skill_profile import SkillAccess
@@ -113,6 +114,7 @@ class AgentFactory:
             project_secrets=services[ProjectSecrets],
             memory=services.find(Memory),
             real_windows=self._models.real_windows(),
+            renderer=services[Renderer],
             streaming=services[StreamingReplies],
             task=options.task,
             reminder_jobs=services[ReminderJobs],

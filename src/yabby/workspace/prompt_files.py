@@ -54,16 +54,16 @@ def prompt_files(
         for found in _load(matching_names(top, name), self_file, tokens, template=templates().get(name)):
             if not (public and name == "IDENTITY.md" and found.section.kind == "template"):
                 yield found
-    for day in () if public or role in ("heartbeat", "child") else (today - timedelta(1), today):
-        for names in note_names(workspace, day):
+    if not (public or role in ("heartbeat", "child")):
+        for names in note_names(workspace, today - timedelta(1), today):
             yield from _load(names, note, tokens, daily=True)
 
 
-def note_names(workspace: Workspace, day: date) -> list[list[str]]:
-    """Return the day's existing notes, with one list of spellings for each way of writing the date."""
-    ways = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
+def note_names(workspace: Workspace, *days: date) -> list[list[str]]:
+    """Return the days' existing notes, with one list of spellings for each way of writing a date."""
+    ways = dict.fromkeys(f"{x}.md" for day in days for x in (day, f"{day.year}-{day.month}-{day.day}", f"{day:%Y%m%d}"))
     folders = [each for each in spellings(workspace.root, NOTES_FOLDER) if os.access(f"{each}/.", os.R_OK)]
-    notes = [(folder, name) for folder in folders for name in os.listdir(folder)]
+    notes = [(folder, name) for folder in folders for name in os.listdir(folder) if name.lower() in ways]
     found = [[workspace.show(folder / name) for folder, name in notes if name.lower() == way] for way in ways]
     return list(filter(None, found))
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
 from yabby.core.journal.state import CallState, TurnState
 from yabby.core.notices import Notice
@@ -66,6 +67,7 @@ def _repeats(rounds: list[list[CallState]]) -> int:
     return max(again.values(), default=0)
 
 
+@lru_cache(maxsize=128)  # each step looks at all of its turn's calls again
 def _canonical(arguments: str) -> str:
     try:
         return json.dumps(json.loads(arguments), sort_keys=True)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from yabby.core.events import Compacted, Event, OutputsPruned, TurnEnded
 from yabby.core.journal.state import SessionState
 from yabby.core.prompt.render import TRIMMED_TOKENS, message_starts, render
-from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage
 from yabby.core.values import Call
 
 MAX_WINDOW = 200_000
@@ -34,16 +34,12 @@ def instruction_tokens(window: int) -> int:
     return min(2_000, window // 16)
 
 
-def _size(message: Message) -> int:
-    return sum(tokens for _, tokens in message_sizes(message))
-
-
 def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     """Choose tool results to cut, if that frees a tenth of the window. Each cut breaks the provider's cache."""
     if (before := request.size) < window / 2:
         return None
     replied = max((at for at, each in enumerate(request.messages) if isinstance(each, AssistantMessage)), default=0)
-    results = [(at, x.call.id, _size(x)) for at, x in enumerate(request.messages) if isinstance(x, ToolMessage)]
+    results = [(at, x.call.id, x.size) for at, x in enumerate(request.messages) if isinstance(x, ToolMessage)]
     sizes, recent, spared = {call: size for _, call, size in results}, 0, set()
     for at, call, size in reversed(results):
         if (recent := recent + size) <= window / 6 or at > replied:
@@ -81,7 +77,7 @@ def stale_outputs(request: Request, is_guidance: Callable[[Call], bool]) -> Outp
     if len(received) < FRESH_MESSAGES or received[-1] != len(request.messages) - 1:
         return None
     results = [each for each in request.messages[: received[-FRESH_MESSAGES]] if isinstance(each, ToolMessage)]
-    sizes = {x.call.id: size for x in results if (size := _size(x)) > 1.5 * _TRIMMED_SIZE and not is_guidance(x.call)}
+    sizes = {x.call.id: x.size for x in results if x.size > 1.5 * _TRIMMED_SIZE and not is_guidance(x.call)}
     if sum(size - _TRIMMED_SIZE for size in sizes.values()) < request.size / 5:
         return None
     return OutputsPruned(trimmed=tuple(sizes), cleared=())
@@ -95,7 +91,7 @@ def is_full(request: Request, window: int, measured: int) -> bool:
 def messages_to_keep(request: Request, window: int, sparingly: bool = False) -> set[int]:
     """Return the indexes of the messages that compaction keeps. No call is parted from its result."""
     messages = request.messages
-    sizes, kept = list(map(_size, messages)), set[int]()
+    sizes, kept = [each.size for each in messages], set[int]()
     base = request.size - sum(sizes)
     fixed = base + summary_tokens(window) + instruction_tokens(window)
 

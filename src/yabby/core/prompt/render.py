@@ -5,7 +5,8 @@ request only appends to an earlier one, because providers bill by the unchanged 
 are a new `PromptFrozen`, pruning or compaction, and the removal of something that a provider refused.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from yabby.core.events import (
@@ -57,14 +58,29 @@ _INSTRUCTIONS = (
 
 def render(events: Iterable[Event]) -> Request:
     """Return the request that follows the events of one conversation."""
-    prompt = _RequestBuilder(events)
-    files, label = tuple(prompt.files.values()), weakest(prompt.labels)
-    return Request(prompt.system, prompt.tools, prompt.messages_to_send(), files, label)
+    return _RequestBuilder(events).request()
+
+
+class Renderer:
+    """A session's service. It gives what `render` would, but reads only the events that are new since its last call."""
+
+    def __init__(self) -> None:
+        self._events: Sequence[Event] = ()
+        self._builder, self._read = _RequestBuilder(()), 0
+
+    def render(self, events: Sequence[Event], asked: ModelAsked | None = None) -> Request:
+        """`events` may only ever be appended to. A journal makes a new list for any other change."""
+        if events is not self._events:
+            self._events, self._builder, self._read = events, _RequestBuilder(()), 0
+        for event in events[self._read :]:
+            self._builder.apply(event)
+            self._read += 1
+        return self._builder.request(asked)
 
 
 def message_starts(events: Iterable[Event]) -> list[int]:
     """Return the index of the first event that went into each message of the request."""
-    return [each.start for each in _RequestBuilder(events).entries]
+    return [each.start for each in _RequestBuilder(events).finished().entries]
 
 
 @dataclass
@@ -153,10 +169,23 @@ class _RequestBuilder:
         self._is_between_turns = True
         self._replied_before_turn_at = -1
         for event in events:
-            self._apply(event)
-        self._flush()
+            self.apply(event)
 
-    def _apply(self, event: Event) -> None:
+    def finished(self, asked: ModelAsked | None = None) -> "_RequestBuilder":
+        """Return a copy in which all that has come in is placed. This builder can still take more events."""
+        done = copy(self)
+        done.labels, done.entries, done._shown_pending = {*self.labels}, [*self.entries], {**self._shown_pending}
+        if asked:
+            done.apply(asked)
+        done._flush()
+        return done
+
+    def request(self, asked: ModelAsked | None = None) -> Request:
+        done = self.finished(asked)
+        files, label = tuple(done.files.values()), weakest(done.labels)
+        return Request(done.system, done.tools, done._messages_to_send(), files, label)
+
+    def apply(self, event: Event) -> None:
         self.labels.add(event.label)
         self._at += 1
         if isinstance(event, TurnEnded):
@@ -303,7 +332,7 @@ class _RequestBuilder:
         for _, entry in [each for each in shown if each[0] > replied] or shown:
             entry.refused_by.add(self._model)
 
-    def messages_to_send(self) -> tuple[Message, ...]:
+    def _messages_to_send(self) -> tuple[Message, ...]:
         messages = [_without_images(x.message) if self._model in x.refused_by else x.message for x in self.entries]
         if not (compacted := self._compacted):
             return tuple(messages)

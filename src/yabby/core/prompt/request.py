@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Call, Image, Label, Part, Section, ToolSpec
@@ -20,8 +20,15 @@ class Piece:
     label: Label = field(default=Label.OWNER, compare=False)
 
 
+class _Sized:
+    @cached_property
+    def size(self) -> int:
+        """The message's estimated tokens. They are counted once, since each later request holds the same message."""
+        return sum(tokens for _, tokens in message_sizes(cast("Message", self)))
+
+
 @dataclass(frozen=True)
-class UserMessage:
+class UserMessage(_Sized):
     pieces: tuple[Piece, ...]
     images: tuple[Image, ...] = ()
 
@@ -31,7 +38,7 @@ class UserMessage:
 
 
 @dataclass(frozen=True)
-class AssistantMessage:
+class AssistantMessage(_Sized):
     parts: tuple[Part, ...]
     model: str | None
     """The only model that may be sent these parts' thoughts and state."""
@@ -39,7 +46,7 @@ class AssistantMessage:
 
 
 @dataclass(frozen=True)
-class ToolMessage:
+class ToolMessage(_Sized):
     call: Call
     text: str
     images: tuple[Image, ...] = ()
@@ -87,7 +94,8 @@ class Request:
 
     @cached_property
     def size(self) -> int:
-        return sum(self.sizes().values())
+        system = sum(estimate_tokens(str(section)) for section in self.system)
+        return system + sum(map(tool_tokens, self.tools)) + sum(each.size for each in self.messages)
 
     def pieces(self, kind: str) -> list[str]:
         """Return the text of each piece of that kind in the user's messages."""

@@ -66,7 +66,7 @@ class Read(Tool):
             label = Label.UNTRUSTED if data is None else approved.label(real, data)
             if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
                 data, label = shown, Label.OWNER
-            start = _start_of(real)
+            start = _start_of(real) if data is None else data[:1024]
             if reader.is_document(start):
                 return await self._document(real, view)
             if real.is_file() and real.stat().st_size <= _SHORT_BYTES and not pictures.is_image(start):

@@ -48,9 +48,7 @@ class PublishedPaths:
         return with_replacements(command, replacements)
 
     def locate(self, path: str) -> Path | None:
-        """Return the skill's file that a path for the `read` tool means."""
-        if os.path.lexists(self._workspace.locate(path)):
-            return None
+        """Return the skill's file that a path for the `read` tool means, where it leads nowhere as it is written."""
         return self._by_folder(path) or self._file_in(self._recently_read, path)
 
     @cached_property

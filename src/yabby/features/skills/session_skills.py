@@ -19,6 +19,7 @@ from yabby.features.skills.mentions import SkillMentions
 from yabby.features.skills.profiles import BY_HOST, BY_SCRIPT, SkillProfiles, installs_for, match_score
 from yabby.features.skills.published_paths import PublishedPaths
 from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.sandbox.mounts import is_in
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 
@@ -80,7 +81,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
 
     def locate(self, path: str) -> str:
         written = self._workspace.locate(path)
-        real = self._published_paths().locate(path) or written
+        real = written if os.path.lexists(written) else self._published_paths().locate(path) or written
         if (status := self._holder(real)) and (copy := self._copy_of(status.skill)):
             name = str(real.relative_to(status.skill.folder))
             real = copy / name if has_newer_data(status.skill, copy, name) else real
@@ -113,9 +114,9 @@ class SessionSkills(SkillCatalog, SkillAccess):
         return [str(each) for each in own if not self._workspace.holds(each)]
 
     def _holder(self, real: Path) -> SkillStatus | None:
-        if self._workspace.is_private(real) and not real.is_relative_to(self._config.home.skills):
+        if not (holder := next((each for each in self.usable() if is_in(real, [each.skill.folder])), None)):
             return None
-        return next((each for each in self.usable() if real.is_relative_to(each.skill.folder)), None)
+        return None if self._workspace.is_private(real) and not is_in(real, [self._config.home.skills]) else holder
 
     def holds(self, real: str) -> bool:
         return bool(self._holder(Path(real)))

@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from yabby.core.notices import Notice
-from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
+from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Fault, Usage
@@ -83,7 +83,7 @@ class ModelClient:
         parts, details = messages.parts_of(response), response.provider_details or {}
         reasons = (response.finish_reason, details.get("finish_reason"))
         is_declined = any(each in _DECLINED for each in reasons)
-        written = sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
+        written = AssistantMessage(parts, None).size
         if not is_declined and (response.state != "complete" or (response.finish_reason == "error" and parts)):
             raise ModelError(
                 Fault.PASSING, Notice("its reply broke off"), usage=counter.so_far(written) if parts else None
