@@ -381,3 +381,11 @@ async def test_no_request_is_refused_for_reasoning_that_was_signed_over_a_pruned
 
     assert (await home.say("and now?")).reply == "OK."
     assert server.refused == []
+
+
+async def test_a_tool_that_is_denied_between_two_turns_is_no_longer_sent(home, model_api):
+    await home.say("one")
+    assert '"web_search"' in json.dumps(model_api.requests[-1]["tools"])
+    home.configure(agent='deny = ["web_search"]', model=model_api.reference)
+    await home.say("two")
+    assert '"web_search"' not in json.dumps(model_api.requests[-1]["tools"])

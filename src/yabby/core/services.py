@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -64,14 +64,14 @@ class Services:
         services: dict[str, object] = {}
         skipped = len(arguments) + (isinstance(function, type) or inspect.ismethod(function))  # `self` is given too
         body = function.__init__ if isinstance(function, type) else getattr(function, "__func__", function)  # type: ignore[misc]
-        for name, kind, has_default in _parameters(body)[skipped:] if inspect.isfunction(body) else ():
+        for name, kind, form, has_default in _parameters(body)[skipped:] if inspect.isfunction(body) else ():
             if name in named:
                 continue
-            if get_origin(kind) is Iterable:
-                services[name] = _Every(self, get_args(kind)[0])
-            elif isinstance(kind, UnionType):
-                services[name] = self.find(get_args(kind)[0])
-            elif kind in self or not has_default:
+            if form is Iterable:
+                services[name] = _Every(self, kind)
+            elif form is UnionType:
+                services[name] = self.find(kind)
+            elif not has_default or kind in self:
                 services[name] = self[kind]
         return function(*arguments, **named, **services)
 
@@ -99,8 +99,12 @@ class _Every:
     services: Services
     kind: type
 
+    @cached_property
+    def _built(self) -> list[object]:
+        return self.services.all(self.kind)
+
     def __iter__(self) -> Iterator[object]:
-        return iter(self.services.all(self.kind))
+        return iter(self._built)
 
 
 @lru_cache(maxsize=100)
@@ -115,11 +119,17 @@ def _by_type(factories: tuple[Factory, ...]) -> dict[object, list[Factory]]:
 
 
 @lru_cache(maxsize=1_000)
-def _parameters(function: Callable[..., object]) -> list[tuple[str, Any, bool]]:
-    """Return each named parameter with its annotation, and whether it has a default."""
+def _parameters(function: Callable[..., object]) -> list[tuple[str, Any, object, bool]]:
+    """Return each named parameter with the kind and the form of its annotation, and whether it has a default."""
     hints = get_type_hints(function)
     return [
-        (each.name, hints.get(each.name), each.default is not each.empty)
+        (each.name, *_kind_and_form(hints.get(each.name)), each.default is not each.empty)
         for each in inspect.signature(function).parameters.values()
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
     ]
+
+
+def _kind_and_form(annotation: Any) -> tuple[Any, object]:
+    """Split `Iterable[X]` into X and `Iterable`, and `X | None` into X and `UnionType`. Any other has no form."""
+    form = get_origin(annotation)
+    return (get_args(annotation)[0], form) if form in (Iterable, UnionType) else (annotation, None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from yabby.config import routing
@@ -149,12 +150,24 @@ class AgentFactory:
         journal = self._journal
         is_subagent, is_job = task and task.role == "child", task and task.role != "child"
         may_set_up = routing.belongs_to_main_owner(self._config.current.settings, journal.agent, journal.key)
-        for tool in self._tools.tools:
-            is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
-            is_denied |= issubclass(tool, SetupTool) and not (may_set_up or tool.name in map(str.lower, table.allow))
+        for tool in _permitted(self._tools.tools, tuple(table.allow), tuple(table.deny), may_set_up):
             suits = (tool.public or not journal.public) and (tool.for_subagents or not is_subagent)
-            if suits and (tool.for_jobs or not is_job) and matches_any(tool.name, table.allow) and not is_denied:
+            if suits and (tool.for_jobs or not is_job):
                 yield tool
+
+
+@lru_cache(maxsize=64)
+def _permitted(
+    tools: tuple[type[Tool], ...], allow: tuple[str, ...], deny: tuple[str, ...], may_set_up: bool
+) -> tuple[type[Tool], ...]:
+    """Return the tools that an agent's `allow` and `deny` settings leave."""
+
+    def is_permitted(tool: type[Tool]) -> bool:
+        is_denied = any(matches_any(name, deny) for name in (tool.name, tool.policy_alias) if name)
+        is_denied |= issubclass(tool, SetupTool) and not (may_set_up or tool.name in map(str.lower, allow))
+        return matches_any(tool.name, allow) and not is_denied
+
+    return tuple(filter(is_permitted, tools))
 
 
 def lent_folders_section(workspace: Workspace) -> Section | None:

@@ -28,8 +28,7 @@ class ScriptSource(ExtensionSource):
 
     def scripts(self) -> list[Script]:
         """Return all approved scripts, including those that have a problem."""
-        taken = {*self._catalog.reserved_names, *(each.name for each in self._catalog.tools if not each.overridable)}
-        return scripts_in(self._tracker.approved, taken)
+        return scripts_in(self._tracker.approved, self._catalog.taken_names)
 
     def tool_names(self) -> list[str]:
         return [each.name for each in self._usable()]

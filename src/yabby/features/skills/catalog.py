@@ -189,8 +189,7 @@ class SkillCatalog:
         return not self._unapproved(status)
 
     def _unapproved(self, status: SkillStatus) -> str:
-        skill, command = status.skill, f"yabby skills approve {normalize_name(status.name)}"
-        is_own = self.is_own(skill)
+        skill, is_own = status.skill, self.is_own(status.skill)
         if self._approved and status.place == "workspace":
             is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest
             if not (is_as_approved and self._has_approved_links(skill, self._approved)):
@@ -198,15 +197,17 @@ class SkillCatalog:
         if is_own:
             return ""
         is_exposed = self._is_exposed(skill.folder, self._lent)
+        if not (is_exposed or (status.record and status.record.source)):
+            return ""
+        command = f"yabby skills approve {normalize_name(status.name)}"
         advice = Notice("To look it over, have the agent's skills tool approve it, or run: {command}", command=command)
-        if status.record and (status.record.source or is_exposed):
+        if status.record:
             try:
                 is_same = hash_of(digests(skill.folder)) == status.record.hash
             except (OSError, ValueError) as error:
                 return Notice("It cannot be checked: {why}", why=error)
             return "" if is_same else Notice.sentences(Notice("It has changed since you approved it."), advice)
-        exposed = Notice("It is in a folder that an agent can change, or could.")
-        return Notice.sentences(exposed, advice) if is_exposed else ""
+        return Notice.sentences(Notice("It is in a folder that an agent can change, or could."), advice)
 
     def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
         if skill.path.parent == skill.folder:

@@ -17,7 +17,7 @@ from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
-from yabby.core.values import Fault, Usage
+from yabby.core.values import Fault, ToolSpec, Usage
 from yabby.models import hosting
 from yabby.models.local import chat
 from yabby.models.providers import Provider
@@ -46,6 +46,7 @@ class ModelClient:
         self._window = ollama.OllamaWindow(provider, served_as, self._http) if ollama.serves(provider) else None
         self._served = ServedModelCache(provider, served_as, self._prices.on_own_server)
         self._habits = ModelHabits()
+        self._tools: tuple[tuple[ToolSpec, ...], list[ToolDefinition]] = (), []
         self._small_reply_tokens = provider.max_output_tokens or chat.OUTPUT_TOKENS
 
     @property
@@ -111,19 +112,29 @@ class ModelClient:
     def _send(
         self, request: Request, **settings: Unpack[ModelSettings]
     ) -> AbstractAsyncContextManager[StreamedResponse]:
-        tools = [
-            ToolDefinition(name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False)
-            for x in request.tools
-        ]
         if request.look and self._prices.is_own_model:  # several hosted models refuse any temperature but their own
             settings.setdefault("temperature", 0)
         return model_request_stream(
             self._model,
             messages.history(request, self._reference, self._model),
             model_settings=wire_formats.settings(self._provider, request.cache_key) | settings,
-            model_request_parameters=ModelRequestParameters(function_tools=tools),
+            model_request_parameters=ModelRequestParameters(function_tools=self._definitions(request.tools)),
             instrument=False,
         )
+
+    def _definitions(self, tools: tuple[ToolSpec, ...]) -> list[ToolDefinition]:
+        """Return the library's form of the tools, which are mostly those of the request before."""
+        if self._tools[0] != tools:
+            self._tools = (
+                tools,
+                [
+                    ToolDefinition(
+                        name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False
+                    )
+                    for x in tools
+                ],
+            )
+        return [*self._tools[1]]
 
     async def _count(self, request: Request, monitor: StreamMonitor) -> int:
         """Return how many tokens of this request's prompt Ollama reads."""

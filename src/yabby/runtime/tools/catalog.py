@@ -19,6 +19,11 @@ class ToolCatalog:
     def tools(self) -> tuple[type[Tool], ...]:
         return tuple({each.name: each for each in (*self._built_in, *self._extra, *self._plugins[0])}.values())
 
+    @cached_property
+    def taken_names(self) -> frozenset[str]:
+        """The names that no script may take: the reserved ones, and those of the plugins."""
+        return frozenset({*self.reserved_names, *(each.name for each in self.tools if not each.overridable)})
+
     @property
     def warnings(self) -> list[str]:
         return self._plugins[1]
