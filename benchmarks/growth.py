@@ -113,7 +113,7 @@ class ChecksWithACommand(HoldableModel):
     command = ""
 
     async def complete(self, request: Request, listener: ModelListener) -> Reply:
-        if not request.tools or isinstance(request.messages[-1], ToolMessage):
+        if not request.tools or any(isinstance(each, ToolMessage) for each in request.messages):
             return says("HEARTBEAT_OK")
         return calls("exec", command=self.command)
 

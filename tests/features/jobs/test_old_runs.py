@@ -48,8 +48,15 @@ def rows(gateway, table, database="state"):
         return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
-@pytest.mark.parametrize("command", ["df -h", "seq 500 > state.txt; date +%N >> state.txt"])
-async def test_heartbeats_that_run_a_command_stop_adding_rows(gateway_home, command):
+@pytest.mark.parametrize("command", ["df -h", "date +%N > state.txt", "seq 500 > state.txt; date +%N >> state.txt"])
+async def test_heartbeats_that_run_a_command_stop_adding_rows(gateway_home, command, monkeypatch):
+    complete = gateway_home.model.complete
+
+    async def taking_a_second(*arguments):  # so that a run's two writes are not at the same moment
+        gateway_home.clock.advance(1)
+        return await complete(*arguments)
+
+    monkeypatch.setattr(gateway_home.model, "complete", taking_a_second)
     gateway_home.configure(agent='heartbeat = "10d"\nactive_hours = "00:00-24:00"\nreflection = "off"')
     gateway_home.put("HEARTBEAT.md", "- Look at the disk.\n")
     await gateway_home.start()
@@ -59,11 +66,12 @@ async def test_heartbeats_that_run_a_command_stop_adding_rows(gateway_home, comm
         in_snapshots = {x: rows(gateway_home, x, "snapshots") for x in ("change_sets", "changes", "copies", "replaced")}
         return in_snapshots | {each: rows(gateway_home, each) for each in ("events", "runs", "acts")}
 
-    await run_times(gateway_home, 9, *checks(command, "HEARTBEAT_OK"))
+    twice = calls("exec", command=command), *checks(command, "HEARTBEAT_OK")
+    await run_times(gateway_home, 9, *twice)
     before = counts()
-    await run_times(gateway_home, 3, *checks(command, "HEARTBEAT_OK"))
+    await run_times(gateway_home, 3, *twice)
     assert counts() == before
-    assert len(gateway_home.runs("heartbeat:main")) == KEPT
+    assert len(gateway_home.runs("heartbeat:main")) == KEPT - 1  # by those seconds, the oldest is over 30 days old
     assert gateway_home.channel.shown() == []
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from datetime import datetime
 
-from yabby.core.changes import Change
+from yabby.core.changes import Change, Place
 from yabby.store.snapshots.store import Snapshots
 
 _WAS_UNDONE = """(SELECT id FROM change_sets WHERE undone_by NOT NULL
@@ -20,6 +20,7 @@ class OldChangeSets:
             key for (key,) in self._rows(f"SELECT * FROM {_WAS_UNDONE} UNION SELECT change_set FROM watches")
         }
         self._replaced: set[str] = set()
+        self._merged: set[Place] = set()
 
     def merge_into_earlier(self, change_set: int) -> bool:
         """Empty a set that is only a step between two others of the session. Return whether it is empty now.
@@ -36,6 +37,7 @@ class OldChangeSets:
             self._rows(query, json.dumps(after), key, root, os.fsencode(path))
             self._rows("DELETE FROM changes WHERE change_set = ? AND before = after", key)
             self._replaced.update([before.content] if before else [])
+            self._merged.add((root, path))
         self._rows("DELETE FROM changes WHERE change_set = ?", change_set)
         return True
 
@@ -63,5 +65,8 @@ class OldChangeSets:
         )
         unused = [each for each in empty if each[0] not in self._in_use]
         self._snapshots.database.many("DELETE FROM change_sets WHERE id = ?", unused)
+        for root, path in self._merged:  # a run that wrote a file twice has left a copy that no set names
+            query = "SELECT content FROM replaced WHERE root = ? AND path = ? AND at < ?"
+            self._replaced.update(key for (key,) in self._rows(query, root, os.fsencode(path), before.timestamp()))
         if self._replaced:
             self._snapshots.space.delete_unused(among=self._replaced)
