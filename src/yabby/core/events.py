@@ -38,7 +38,7 @@ from yabby.core.values import (
 
 SUBAGENT_PREFIX = "child:"
 """The start of a sub-agent's session key."""
-REFLECTION_PURPOSES = ("reflection", "skill_draft")
+REFLECTION_PURPOSES = ("reflection", "subjects", "skill_draft")
 """The purposes of the model calls that the reflection makes. They count as its job's unattended work."""
 
 

@@ -32,10 +32,13 @@ class MemoryHit:
     label: Label
     digest: str
     """The digest of the file as it was indexed, or empty for a conversation."""
+    replaced_on: date | None = None
+    """The day of the note that has changed this fact, if a subject's page says so."""
 
     def __str__(self) -> str:
         when = f" ({self.day})" if self.day and str(self.day) not in f"{self.path} {self.text}" else ""
-        return f"{self.path}:{self.line}{when} {self.text}"
+        outdated = f" (changed on {self.replaced_on})" if self.replaced_on else ""
+        return f"{self.path}:{self.line}{when} {self.text}{outdated}"
 
 
 @dataclass(frozen=True)

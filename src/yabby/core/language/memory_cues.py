@@ -1,6 +1,10 @@
 """The phrases in a query or a note by which memory search ranks lines."""
 
 import re
+from datetime import date
+
+from yabby.core.language.dates import periods
+from yabby.core.language.terms import is_distinctive, terms
 
 MENTIONS_TIME = re.compile(
     r"\b(?:yesterday|tomorrow|ago|last|next|recently|week(?:end)?s?|months?|years?)\b"
@@ -17,6 +21,9 @@ ASKS_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day))\b|[什甚][么麼
 ASKS_ABOUT_THE_PAST = re.compile(
     r"\b(?:first|original|used to|previous|before|old)\b|第一次|最初|以前|之前|原来|原來", re.I
 )
+ASKS_FOR_THE_LATEST = re.compile(
+    r"\b(?:now|nowadays|currently|current|latest|these days|at the moment)\b|[现現]在|目前|最新|如今|[当當]前", re.I
+)
 FIRST_PERSON = re.compile(r"\b(?:I|my|mine|we|our)\b|(?<![帮幫给給替诉訴])[我咱]", re.I)
 GENERAL_REQUEST = re.compile(
     r"^\W*(?:please )?(?:write|make|translate|explain|define|calculate|convert|"
@@ -25,3 +32,10 @@ GENERAL_REQUEST = re.compile(
     re.I,
 )
 QUESTION = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
+
+
+def is_small_talk(message: str, today: date) -> bool:
+    """Whether a message has nothing to look up: only everyday words, and no question about the owner or a day."""
+    if len(message) > 200 or any(map(is_distinctive, terms(message))):
+        return False
+    return not (QUESTION.search(message) and (FIRST_PERSON.search(message) or periods(message, today)[0]))

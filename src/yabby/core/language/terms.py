@@ -6,7 +6,7 @@ character and each pair. Traditional characters are folded to simplified ones. A
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 
 _CJK = "\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
@@ -73,6 +73,19 @@ def terms(text: str) -> list[str]:
     return list(_terms(fold(text)))
 
 
+def placed_terms(text: str) -> Iterator[tuple[int, int, str]]:
+    """Yield the terms, each with where it starts and ends in `text`."""
+    for piece in _PIECES.finditer(text):
+        start, folded = piece.start(), fold(piece[0])
+        if piece[1] and len(folded) == len(piece[0]):
+            for size in (1, 2):
+                yield from (
+                    (start + at, start + at + size, folded[at : at + size]) for at in range(len(folded) - size + 1)
+                )
+        else:
+            yield from ((start, piece.end(), each) for each in _terms(folded))
+
+
 def _terms(folded: str) -> Iterator[str]:
     for cjk, digits, word in _PIECES.findall(folded):
         if cjk:
@@ -82,6 +95,13 @@ def _terms(folded: str) -> Iterator[str]:
             yield digits[:_MAX_WORD].lstrip("0") or "0"
         elif (word := word.partition("'")[0][:_MAX_WORD]) not in _STOP_WORDS:
             yield _stem(word)
+
+
+def mentions(names: Iterable[str]) -> Callable[[str], bool]:
+    """Return a test of whether a folded text has one of the names as whole words. One character is no name."""
+    folded = [each for each in map(fold, names) if len(each) > 1]
+    whole = re.compile("|".join(rf"(?<![a-z]){re.escape(x)}(?![a-z])" if x.isascii() else re.escape(x) for x in folded))
+    return lambda text: any(each in text for each in folded) and bool(whole.search(text))
 
 
 def is_cjk(term: str) -> bool:

@@ -83,9 +83,9 @@ class Notes:
             vouched = before + more if label is Label.OWNER else None
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
 
-    def rewrite(self, name: str, data: bytes, title: str, key: str) -> None:
-        """Replace a file. `data` must be the owner's, and be made from a `read` in the same `ChangeTracker.run`."""
-        self._write(name, lambda real: replace_file(real, data), data, title, key)
+    def rewrite(self, name: str, data: bytes, title: str, key: str, label: Label = Label.OWNER) -> None:
+        """Replace a file with what was made from a `read` in the same `ChangeTracker.run`. New lines get the label."""
+        self._write(name, lambda real: replace_file(real, data), data if label is Label.OWNER else None, title, key)
 
     def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
         real, expected = self._workspace.root / name, None if vouched is None else digest(vouched)

@@ -21,6 +21,7 @@ from yabby.features.memory.day_tasks import TASK_KINDS, DayTask, tasks_in
 from yabby.features.memory.follow_up import ReflectedDay, ReflectionFollowUp
 from yabby.features.memory.notes import Notes
 from yabby.features.memory.reflection import Reflection, Remark
+from yabby.features.memory.subjects.update import SubjectPages
 from yabby.runtime.agent import Agent
 from yabby.runtime.loop import Loop
 from yabby.runtime.side_calls import SideCalls
@@ -38,6 +39,7 @@ MAX_DAYS_MADE_UP = 7
 class Reflections:
     _jobs: JobStore
     _catalog: ToolCatalog
+    _pages: SubjectPages
     _follow_ups: Iterable[ReflectionFollowUp]
     _config: ConfigSource
     _snapshots: Snapshots
@@ -62,6 +64,7 @@ class Reflections:
             found = await reflection.run(log)
             self._store.mark_done(mark)
             remarks.extend([Remark(Notice("Reflected on {day}.", day=day), is_routine=True), *found])
+            remarks.extend(await self._pages.update(agent, notes, side_calls, day, mark))
             for newest in self._snapshots.change_sets(turn.journal.agent)[:1]:
                 if self._snapshots.key_of(newest.id) == mark:
                     remarks.append(Remark(Notice("To take that back: /undo {id}", id=newest.id), is_routine=True))

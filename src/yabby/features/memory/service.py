@@ -78,6 +78,10 @@ class MemoryService(ConfigCheck):
         hits = await searcher.search(
             sources, query, today, limit, weights, embedder=embedder, timeout=timeout, conversations=conversations
         )
-        if embedder and timeout is not None:
-            searcher.fill_later(sources, embedder)
+        if timeout is not None:
+            self.embed_later(agent)
         return hits
+
+    def embed_later(self, agent: str) -> None:
+        if embedder := self._embedders.current():
+            self.searcher(agent).fill_later(lambda: self.sources(agent), embedder)

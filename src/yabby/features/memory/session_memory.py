@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from yabby.config.source import ConfigSource
+from yabby.core.language.memory_cues import is_small_talk
 from yabby.core.language.terms import terms
 from yabby.core.memory import Memory, MemoryHit, RecalledNotes
 from yabby.core.text import one_line
@@ -45,13 +46,16 @@ class SessionMemory(Memory):
         budget, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
         if not budget or not self._has_notes():
             return RecalledNotes()
+        if is_small_talk(message, self._config.today()):
+            self._memory.embed_later(self._journal.agent)
+            return RecalledNotes()
         hits = await self._memory.search(self._journal.agent, message, 20, EMBEDDING_TIMEOUT, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
         in_view, context = known() if relevant else ("", Label.OWNER)
         matching = [each for each in relevant if each.text not in in_view]
         relevant = [each for each in matching if not self._is_withheld(each, context)]
         for hit in relevant:
-            if hit.score >= 0.6 * relevant[0].score:
+            if hit.score >= relevant[0].score - 0.4 * abs(relevant[0].score):
                 short = replace(hit, text=_around_match(hit.text, message))
                 is_new = short.text not in in_view and all(each.text != short.text for each in found)
                 if is_new and len(str(short)) <= budget and len(found) < MAX_RECALLED:

@@ -16,6 +16,12 @@ _SCHEMA = [
     "CREATE TABLE postings (term TEXT, chunk INTEGER, ids BLOB NOT NULL, PRIMARY KEY (term, chunk)) WITHOUT ROWID",
     "CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES lines (id) ON DELETE CASCADE, data BLOB NOT NULL)",
 ]
+_WITH_TOKENS = [
+    "CREATE TABLE tokens (id INTEGER PRIMARY KEY REFERENCES lines (id) ON DELETE CASCADE, signs BLOB NOT NULL)",
+    "DELETE FROM vectors",
+    "ALTER TABLE sources ADD COLUMN blocks BLOB NOT NULL DEFAULT x''",
+    "UPDATE sources SET stamp = '', digest = ''",  # they are read again, since their lines lack some flags
+]
 
 
 @dataclass(frozen=True)
@@ -27,12 +33,14 @@ class StoredSource:
     day: int
     """The day on which the source was last written, as an ordinal."""
     rows: bytes
+    blocks: bytes
+    """For each block in order: its key, its first line's number, and how many rows it has, as 64-bit integers."""
 
 
 class IndexDatabase(Database):
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(0o700, exist_ok=True)
-        super().__init__(path, [_SCHEMA])
+        super().__init__(path, [_SCHEMA, _WITH_TOKENS])
 
     def fact(self, name: str) -> str:
         return next((value for (value,) in self.rows("SELECT value FROM facts WHERE name = ?", name)), "")
@@ -46,7 +54,7 @@ class IndexDatabase(Database):
     def set_source(self, name: str, source: StoredSource | None) -> None:
         self.rows("DELETE FROM sources WHERE name = ?", name)
         if source:
-            self.rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?)", name, *vars(source).values())
+            self.rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?)", name, *vars(source).values())
 
     def add_line(self, text: str) -> int:
         return int(self.rows("INSERT INTO lines (text) VALUES (?) RETURNING id", text)[0][0])
@@ -83,9 +91,13 @@ class IndexDatabase(Database):
     def backlog(self) -> int:
         return int(self.rows("SELECT count(*) FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors)")[0][0])
 
-    def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
-        query = "INSERT OR REPLACE INTO vectors SELECT id, ? FROM lines WHERE id = ?"
-        self.many(query, [(data, line) for line, data in vectors.items()])
+    def add_vectors(self, vectors: Mapping[int, bytes], token_signs: Mapping[int, bytes]) -> None:
+        for table, rows in (("vectors", vectors), ("tokens", token_signs)):
+            query = f"INSERT OR REPLACE INTO {table} SELECT id, ? FROM lines WHERE id = ?"
+            self.many(query, [(data, line) for line, data in rows.items()])
+
+    def token_signs(self, ids: Iterable[int]) -> dict[int, bytes]:
+        return dict(self.rows(f"SELECT id, signs FROM tokens WHERE id IN {_sql_list(ids)}"))
 
     def vectors(self, ids: Iterable[int]) -> dict[int, bytes]:
         return dict(self.rows(f"SELECT id, data FROM vectors WHERE id IN {_sql_list(ids)}"))
@@ -97,6 +109,7 @@ class IndexDatabase(Database):
 
     def drop_vectors(self) -> None:
         self.rows("DELETE FROM vectors")
+        self.rows("DELETE FROM tokens")
 
 
 def _sql_list(ids: Iterable[int]) -> str:

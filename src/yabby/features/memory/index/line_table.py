@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from secrets import token_hex
 
@@ -13,7 +13,8 @@ from yabby.core.language.terms import terms
 from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError
 from yabby.features.memory.index.database import CHUNK_BITS, IndexDatabase, StoredSource
-from yabby.features.memory.index.sources import LineFlag, SourceContent, Sources, is_conversation
+from yabby.features.memory.index.lines import LineFlag, SourceLine
+from yabby.features.memory.index.sources import SourceContent, Sources, is_conversation
 
 Ints = NDArray[np.int32]
 
@@ -21,7 +22,7 @@ CONTEXT_LINES = 4
 """The lines on either side that count as a line's context. As many empty rows separate two sources."""
 _FIELDS = 6
 _GAP = bytes(4 * _FIELDS * CONTEXT_LINES)
-_LINES_PER_COMMIT = 10_000
+_CHARACTERS_PER_COMMIT = 1_000_000
 
 
 class LineTable:
@@ -51,7 +52,7 @@ class LineTable:
                 stamps[name] = ""
             if old and (old.stamp, old.digest) == (stamps[name], content.digest):
                 del batch[name]
-            elif (size := size + len(content.lines)) > _LINES_PER_COMMIT:
+            elif (size := size + content.size) > _CHARACTERS_PER_COMMIT:
                 self._write(batch, stamps)
                 batch, size = {}, 0
         self._write(batch, stamps)
@@ -71,7 +72,7 @@ class LineTable:
             return read(name)
         except (OSError, EncodingError) as error:
             self.problems[name] = getattr(error, "strerror", None) or Notice("{why}: save it as UTF-8", why=error)
-            return SourceContent([])
+            return SourceContent()
 
     def _load(self) -> None:
         """Reload the table if another process has written to the index."""
@@ -91,9 +92,9 @@ class LineTable:
                 if old and content and content.digest and content.digest == old.digest:
                     self.sources[name] = replace(old, stamp=stamps[name])
                 else:
-                    rows = edit.replace(old.rows if old else b"", content or SourceContent([]))
+                    rows, blocks = edit.replace(old, content or SourceContent())
                     if content:
-                        self.sources[name] = StoredSource(stamps[name], content.digest, content.day, rows)
+                        self.sources[name] = StoredSource(stamps[name], content.digest, content.day, rows, blocks)
                 self.index.set_source(name, self.sources.get(name))
             edit.finish()
             self.index.set_fact("version", version := token_hex(8))
@@ -130,22 +131,43 @@ class _Edit:
         self._more: dict[tuple[str, int], array[int]] = defaultdict(lambda: array("i"))
         self._less: dict[tuple[str, int], set[int]] = defaultdict(set)
 
-    def replace(self, old_rows: bytes, content: SourceContent) -> bytes:
-        old = np.frombuffer(old_rows, np.int32).reshape(-1, _FIELDS).tolist()
+    def replace(self, old: StoredSource | None, content: SourceContent) -> tuple[bytes, bytes]:
+        """Return the source's new rows and blocks. A block that is unchanged keeps its rows, and is not parsed."""
+        old_rows = np.frombuffer(old.rows if old else b"", np.int32).reshape(-1, _FIELDS)
+        old_blocks: dict[int, list[tuple[int, slice]]] = defaultdict(list)
+        end = 0
+        for key, first_number, count in np.frombuffer(old.blocks if old else b"", np.int64).reshape(-1, 3).tolist():
+            old_blocks[key].append((first_number, slice(end, end := end + count)))
+        blocks, kept, is_left = list(content.blocks()), dict[int, Ints](), np.ones(len(old_rows), bool)
+        for at, block in enumerate(blocks):
+            if block.key and old_blocks.get(block.key):
+                first_number, span = old_blocks[block.key].pop()
+                kept[at], is_left[span] = old_rows[span].copy(), False
+                kept[at][:, 1] += block.first_number - first_number
+        changed = [each.lines() for at, each in enumerate(blocks) if at not in kept]
+        parsed = iter(self._replace_lines(old_rows[is_left].tolist(), changed, content.day))
+        rows = [kept[at].tobytes() if at in kept else next(parsed) for at in range(len(blocks))]
+        sizes = [(x.key, x.first_number, len(own) // (4 * _FIELDS)) for x, own in zip(blocks, rows, strict=True)]
+        return b"".join(rows), np.array(sizes, np.int64).tobytes()
+
+    def _replace_lines(self, old: list[list[int]], blocks: Sequence[Sequence[SourceLine]], written: int) -> list[bytes]:
         texts = self._index.texts(row[0] for row in old) if old else {}
         spare: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
         for line, _, length, *_, first_seen in reversed(old):
             spare[texts[line]].append((line, length, first_seen))
-        rows = array("i")
-        for text, number, day, marks in content.lines:
-            line, length, first_seen = spare[text].pop() if spare.get(text) else (*self._add(text), content.day)
-            rows.extend((line, number, length, day, marks, day if 0 < day <= first_seen else first_seen))
+        found = []
+        for lines in blocks:
+            rows = array("i")
+            for text, number, day, marks in lines:
+                line, length, first_seen = spare[text].pop() if spare.get(text) else (*self._add(text), written)
+                rows.extend((line, number, length, day, marks, day if 0 < day <= first_seen else first_seen))
+            found.append(rows.tobytes())
         if gone := {line: text for text, lines in spare.items() for line, *_ in lines}:
             self._index.remove_lines(gone)
         for line, text in gone.items():
             for term in terms(text):
                 self._less[term, line >> CHUNK_BITS].add(line)
-        return rows.tobytes()
+        return found
 
     def _add(self, text: str) -> tuple[int, int]:
         line, found = self._index.add_line(text), terms(text)

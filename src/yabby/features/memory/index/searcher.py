@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from yabby.core.errors import YabbyError
-from yabby.core.memory import Embedder, MemoryHit, SearchWeights
+from yabby.core.memory import Embedder, Embedding, MemoryHit, SearchWeights
 from yabby.core.notices import Notice
 from yabby.features.memory.index.database import IndexDatabase
 from yabby.features.memory.index.sources import Sources, is_conversation
@@ -111,14 +111,13 @@ class MemorySearcher:
     ) -> list[MemoryHit]:
         """Return the best hits. Only words count if the query's vector takes longer than `timeout` seconds."""
         query = query if len(query) <= MAX_QUERY else f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
-        vector = await self._vector(query, embedder, timeout) if embedder and weights.semantic else None
+        embedding = await self._query_embedding(query, embedder, timeout) if embedder and weights.semantic else None
 
         def work(table: "LineTable") -> list[MemoryHit]:
             from yabby.features.memory.index.ranking import Ranking
 
             table.catch_up(sources, conversations)
-            vector_index = self._vector_index if vector else None
-            return Ranking(table, query, today).hits(limit, weights, vector_index, vector, conversations)
+            return Ranking(table, query, today, self._vector_index, embedding).hits(limit, weights, conversations)
 
         return await self._do(work)
 
@@ -129,7 +128,7 @@ class MemorySearcher:
             self._vector_index = VectorIndex(table.index, embedder.name)
         return self._vector_index
 
-    async def _vector(self, query: str, embedder: Embedder, timeout: float | None) -> bytes | None:
+    async def _query_embedding(self, query: str, embedder: Embedder, timeout: float | None) -> Embedding | None:
         """Return the query's vector if it comes in time. A late one goes on, so the model is ready next time."""
         if self._is_paused or embedder.needs_download:
             return None
@@ -139,9 +138,9 @@ class MemorySearcher:
         await asyncio.wait([task], timeout=timeout)
         return vectors[0] if task.done() and not task.cancelled() and (vectors := task.result()) else None
 
-    async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[bytes] | None:
+    async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[Embedding] | None:
         try:
-            vectors, self.fault = [each.vector for each in await embedder.embed(texts)], None
+            vectors, self.fault = await embedder.embed(texts), None
         except (YabbyError, OSError) as error:
             log.warning("%s Search goes by words alone for now.", error)
             self.fault, self._paused_until = Notice.of(error), time.monotonic() + PAUSE_SECONDS
@@ -162,25 +161,26 @@ class MemorySearcher:
     async def fill(self, embedder: Embedder, progress: Callable[[int, int], None] = lambda *_: None) -> None:
         """Give each line its vector, or stop with a `fault`."""
         done, total = 0, await self.backlog(embedder)
-        while lines := await self._do(lambda table: table.index.unembedded(64)):
-            texts, vectors = [each.lstrip("-*+# ") or each for each in lines.values()], []
+        while lines := await self._do(lambda table: table.index.unembedded(max(16, embedder.batch_size))):
+            texts = {line: text.lstrip("-*+# ") or text for line, text in lines.items()}
+            in_order, embeddings = list(texts.values()), []
             for at in range(0, len(texts), embedder.batch_size):
-                if not (more := await self._embed(embedder, texts[at : at + embedder.batch_size])):
+                if not (more := await self._embed(embedder, in_order[at : at + embedder.batch_size])):
                     return
-                vectors += more
-            await self._store(embedder, dict(zip(lines, vectors, strict=True)))
+                embeddings += more
+            await self._store(embedder, texts, embeddings)
             progress(done := done + len(lines), max(done, total))
 
-    async def _store(self, embedder: Embedder, vectors: dict[int, bytes]) -> None:
-        await self._do(lambda table: self._vector_index_for(table, embedder).store(vectors))
+    async def _store(self, embedder: Embedder, texts: dict[int, str], embeddings: list[Embedding]) -> None:
+        await self._do(lambda table: self._vector_index_for(table, embedder).store(texts, embeddings))
 
-    def fill_later(self, sources: Sources, embedder: Embedder) -> None:
+    def fill_later(self, sources: Callable[[], Sources], embedder: Embedder) -> None:
         """Fill in vectors after a delay, so that a command which ends within seconds never starts the model."""
 
         async def fill_after_delay() -> None:
             await asyncio.sleep(FILL_AFTER_SECONDS)
             with suppress(YabbyError):  # the next search reports the error
-                counts = await self.catch_up(sources)
+                counts = await self.catch_up(sources())
                 if counts["note_lines"] >= (MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1):
                     await self.fill(embedder)
 

@@ -4,21 +4,21 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
-from enum import IntFlag
+from datetime import date, datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 from yabby.core.changes import digest
 from yabby.core.events import MessageReceived, ModelReplied
 from yabby.core.language.dates import date_in
-from yabby.core.language.memory_cues import MENTIONS_CHANGE, MENTIONS_TIME
 from yabby.core.secrets import Secrets
 from yabby.core.text import fix_surrogates
 from yabby.core.text_file import file_text
 from yabby.core.values import Label
+from yabby.features.memory.index.lines import Block, LineFlag, SourceLine, note_blocks, page_lines, pieces
+from yabby.features.memory.subject_page import is_page
 from yabby.store.transcripts import Transcripts
 from yabby.workspace import NOTES_FOLDER, spellings
 from yabby.workspace.disk import read_file
@@ -26,38 +26,22 @@ from yabby.workspace.disk import read_file
 SESSIONS = "sessions/"
 MAX_MEGABYTES = 20
 MAX_DEPTH = 20
-LONGEST_PIECE = 1_000
 EVENTS_PER_SEGMENT = 500
 
 ENDINGS = (".md", ".markdown", ".txt")
 _RECENT_NS = 2_000_000_000
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
-_PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
-
-
-class LineFlag(IntFlag):
-    HEADING = 1
-    ASKS = 2
-    ENDS_ASKING = 4
-    TELLS_TIME = 8
-    SPOKEN = 16
-    TELLS_CHANGE = 64
-    OWNERS = 32
-    """A line of a conversation that is labelled as the owner's. A note's line has its file's label."""
-
-
-class SourceLine(NamedTuple):
-    text: str
-    number: int
-    day: int
-    """The day that the line is about, as an ordinal, or 0 if that is not known."""
-    marks: int
 
 
 class SourceContent(NamedTuple):
-    lines: list[SourceLine]
+    blocks: Callable[[], Iterable[Block]] = list
     digest: str = ""
     day: int = 0
+    size: int = 0
+    """About how many characters it has."""
+
+    def lines(self) -> list[SourceLine]:
+        return [line for block in self.blocks() for line in block.lines()]
 
 
 @dataclass(frozen=True)
@@ -110,26 +94,24 @@ class Sources:
     def note(self, name: str) -> SourceContent:
         """Read a note. Raises `OSError` or `EncodingError`."""
         data = read_file(path := self.workspace / name, MAX_MEGABYTES)
-        text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(file_text(data)))
-        named, lines = date_in(name.rpartition("/")[2]) or date_in(name), list[SourceLine]()
-        heading = named
-        for number, line in enumerate(text.split("\n"), 1):
-            if is_heading := bool(re.match(r"\s*#{1,6}(\s|$)", line)):
-                heading = named or date_in(line)
-            day = named or date_in(line) or heading
-            if re.search(r"[^\W\d_]" if is_heading else r"[^\W_]", line):
-                marks = LineFlag.HEADING if is_heading else 0
-                lines += _pieces(line.strip(), number, day.toordinal() if day else 0, marks)
-        written = named or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
-        return SourceContent(lines, digest(data), written.toordinal())
+        named_day, text = day_in_name(name), file_text(data)
+
+        def blocks() -> Iterable[Block]:
+            shown = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(text))
+            return [Block(0, 1, lambda: page_lines(shown))] if is_page(name) else note_blocks(shown, named_day)
+
+        written = named_day or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
+        return SourceContent(blocks, digest(data), written.toordinal(), len(text))
 
     def segments(self) -> dict[str, str]:
-        """Return the stamp of each segment of conversation. Only a session's last segment ever changes."""
-        return {
-            f"{SESSIONS}{key}\n{first}": str(min(length, first + EVENTS_PER_SEGMENT - 1))
-            for key, length in self.transcripts.lengths().items()
-            for first in range(1, length + 1, EVENTS_PER_SEGMENT)
-        }
+        """Return the stamp of each segment of conversation. It changes as the segment grows, or its runs are pruned."""
+        pruned, stamps = self.transcripts.pruned(), {}
+        for key, length in self.transcripts.lengths().items():
+            for first in range(1, length + 1, EVENTS_PER_SEGMENT):
+                last = min(length, first + EVENTS_PER_SEGMENT - 1)
+                pruned_to = f" {min(last, pruned[key])}" if pruned.get(key, 0) >= first else ""
+                stamps[f"{SESSIONS}{key}\n{first}"] = f"{last}{pruned_to}"
+        return stamps
 
     def conversation(self, name: str) -> SourceContent:
         """Read a segment of conversation. A line's number is its event's place in the journal."""
@@ -139,11 +121,16 @@ class Sources:
             if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_worth_indexing(event):
                 is_owners = event.label is Label.OWNER
                 who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
-                marks = LineFlag.SPOKEN | LineFlag.OWNERS if is_owners else LineFlag.SPOKEN
+                marks = LineFlag.SPOKEN | LineFlag.IN_DIALOGUE | (LineFlag.OWNERS if is_owners else 0)
                 day = each.at.astimezone(self.zone).toordinal()
-                pieces = _pieces(" ".join(event.text.split()), each.seq, day, marks)
-                lines += [piece._replace(text=f"{who}: {piece.text}") for piece in pieces]
-        return SourceContent(lines, day=lines[-1].day if lines else 0)
+                parts = pieces(" ".join(event.text.split()), each.seq, day, marks)
+                lines += [piece._replace(text=f"{who}: {piece.text}") for piece in parts]
+        size = sum(len(each.text) for each in lines)
+        return SourceContent(lambda: [Block(0, 1, lambda: lines)], day=lines[-1].day if lines else 0, size=size)
+
+
+def day_in_name(path: str) -> date | None:
+    return date_in(path.rpartition("/")[2]) or date_in(path)
 
 
 def _is_worth_indexing(event: MessageReceived | ModelReplied) -> bool:
@@ -153,14 +140,3 @@ def _is_worth_indexing(event: MessageReceived | ModelReplied) -> bool:
 
 def is_conversation(name: str) -> bool:
     return name.startswith(SESSIONS) and "\n" in name
-
-
-def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[SourceLine]:
-    for piece in [text] if len(text) <= LONGEST_PIECE else map(str.strip, _PIECE.findall(text)):
-        signs = {
-            LineFlag.ASKS: "?" in piece or "？" in piece,
-            LineFlag.ENDS_ASKING: piece.endswith(("?", "？")),
-            LineFlag.TELLS_TIME: bool(MENTIONS_TIME.search(piece)),
-            LineFlag.TELLS_CHANGE: bool(MENTIONS_CHANGE.search(piece)),
-        }
-        yield SourceLine(piece, number, day, int(marks) + sum(int(mark) for mark, holds in signs.items() if holds))

@@ -1,14 +1,17 @@
-"""`VectorIndex`: computes the semantic score. Vectors stay on disk; in memory a line has one bit per dimension."""
+"""`VectorIndex`: compares a query's vector with those of the lines.
 
-from collections.abc import Iterable, Mapping
+Vectors stay on disk; in memory a line has one bit per dimension.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from yabby.core.memory import Embedding
 from yabby.features.memory.index.database import IndexDatabase
 from yabby.features.memory.index.line_table import Ints
-
-Floats = NDArray[np.floating]
+from yabby.shared.meaning import Floats, token_signs, unit, vector_of
 
 NEAREST = 150
 _SAMPLE = 256
@@ -34,13 +37,15 @@ class VectorIndex:
                 self._index.set_fact("model", self.model)
             self._ids, self._centred_at = self._ids[:0], 0
 
-    def store(self, vectors: Mapping[int, bytes]) -> None:
+    def store(self, texts: Mapping[int, str], embeddings: Sequence[Embedding]) -> None:
         self.claim()
-        rows = np.nan_to_num([np.frombuffer(each, np.float32) for each in vectors.values()])
+        rows = np.array(list(map(vector_of, embeddings)))
         small = np.rint(127 * rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-9)).astype(np.int8)
+        vectors = {line: row.tobytes() for line, row in zip(texts, small, strict=True)}
+        signs = dict(zip(texts, map(token_signs, texts.values(), embeddings), strict=True))
         with self._index.transaction():
             if self._index.fact("model") == self.model:
-                self._index.add_vectors({line: row.tobytes() for line, row in zip(vectors, small, strict=True)})
+                self._index.add_vectors(vectors, signs)
 
     def load(self) -> bool:
         """Load new vectors, and return whether there are any at all."""
@@ -48,7 +53,7 @@ class VectorIndex:
             return False
         self._extend()
         if len(self._ids) > 2 * self._centred_at:
-            sample = _unit(self._index.vectors(self._ids[:: len(self._ids) // 2048 + 1].tolist()).values())
+            sample = _decoded(self._index.vectors(self._ids[:: len(self._ids) // 2048 + 1].tolist()).values())
             self._mean = sample.sum(axis=0) / (len(sample) + _FEW)
             self._sample = self._centred(sample[:: len(sample) // _SAMPLE + 1])
             self._ids, self._centred_at = self._ids[:0], len(self._ids)
@@ -57,14 +62,13 @@ class VectorIndex:
 
     def _extend(self) -> None:
         for rows in self._index.vectors_after(int(self._ids[-1]) if len(self._ids) else 0):
-            vectors = _unit(data for _, data in rows)
+            vectors = _decoded(data for _, data in rows)
             codes = _signs(vectors - self._mean if self._centred_at else vectors)
             self._codes = np.concatenate([self._codes, codes], axis=1) if len(self._ids) else codes
             self._ids = np.concatenate([self._ids, np.array([line for line, _ in rows], np.int32)])
 
-    def direction(self, query: bytes) -> Floats | None:
-        vector = np.nan_to_num(np.frombuffer(query, np.float32))[None]
-        return self._centred(_normalised(vector))[0] if vector.shape[1] == len(self._mean) else None
+    def direction(self, vector: Floats) -> Floats | None:
+        return self._centred(vector) if len(vector) == len(self._mean) else None
 
     def nearest(self, direction: Floats) -> Ints:
         distances = np.bitwise_count(self._codes ^ _signs(direction[None])).sum(axis=0, dtype=np.uint16)
@@ -74,21 +78,17 @@ class VectorIndex:
         """Return the cosines, and their z-scores. Both are NaN for a line that has no vector yet."""
         stored, cosines = self._index.vectors(ids.tolist()), np.full(len(ids), np.nan)
         if known := [at for at, line in enumerate(ids.tolist()) if line in stored]:
-            cosines[known] = self._centred(_unit(stored[int(ids[at])] for at in known)) @ direction
+            cosines[known] = self._centred(_decoded(stored[int(ids[at])] for at in known)) @ direction
         usual = self._sample @ direction
         return cosines, (cosines - usual.sum() / (len(usual) + _FEW)) / max(float(usual.std()), 0.1)
 
     def _centred(self, vectors: Floats) -> Floats:
-        return _normalised(vectors - self._mean)
+        return unit(vectors - self._mean)
 
 
-def _unit(rows: Iterable[bytes]) -> Floats:
+def _decoded(rows: Iterable[bytes]) -> Floats:
     blobs = list(rows)
-    return _normalised(np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32))
-
-
-def _normalised(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+    return unit(np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32))
 
 
 def _signs(vectors: Floats) -> NDArray[np.uint64]:

@@ -1,0 +1,66 @@
+"""`Relevance`: tells which lines have to do with a query at all. Any query has a best line, so the rank cannot tell."""
+
+import numpy as np
+
+from yabby.core.language.memory_cues import FIRST_PERSON, GENERAL_REQUEST, QUESTION
+from yabby.core.language.terms import has_content, is_cjk, is_distinctive
+from yabby.features.memory.index.line_table import LineTable
+from yabby.features.memory.index.lines import LineFlag
+from yabby.features.memory.index.word_match import Bools, WordMatch, WordSignals
+from yabby.shared.meaning import Floats
+
+# A line's likeness to the query is about 0.15 by chance, 0.55 for a paraphrase, and 0.8 if it has the very words.
+_LIKE, _FAINTLY_LIKE = 0.38, 0.25
+_SHARE_OF_BEST, _SHARE_OF_EXACT = 0.5, 0.75
+_RECALLED_IF_PERSONAL, _RECALLED_FOR_A_QUESTION, _RECALLED_FOR_ANYTHING = 0.42, 0.5, 0.58
+
+
+class Relevance:
+    def __init__(self, table: LineTable, match: WordMatch, words: WordSignals, likeness: Floats) -> None:
+        """`likeness` is that of each line's meaning to the query's, or NaN if the line has no vector."""
+        self._table, self._match, self._words, self._likeness = table, match, words, likeness
+        self._best = float(np.nanmax(self._likeness, initial=0))
+
+    def related(self, scores: Floats, by_words: bool) -> Bools:
+        """Return which lines belong in a result."""
+        words, likeness = self._words, self._likeness
+        is_found = words.has_key_term | words.has_word_form | words.is_in_period | words.belongs_to_a_match
+        # Without its meaning, a line cannot be told to have nothing to do with the query but an everyday word.
+        is_found |= np.isnan(likeness) & words.has_term[[has_content(each.text) for each in self._match.terms]].any(0)
+        is_exact = len(self._match.terms) == len(self._match.asked) > 0 and words.has_term.all(axis=0).any()
+        is_leading = scores >= np.sort(scores)[-(5 if self._best > _LIKE else 2) :][0]
+        is_like = (likeness > _LIKE) | ((likeness > _FAINTLY_LIKE) & is_leading)
+        is_like &= likeness > self._best * (_SHARE_OF_EXACT if is_exact else _SHARE_OF_BEST)
+        return np.asarray((is_found & by_words | is_like) & np.isfinite(scores))
+
+    def is_worth_recalling(self, at: int) -> bool:
+        """Whether a line is worth showing unasked."""
+        table, query, words = self._table, self._match.query, self._words
+        if table.marks[words.places[at]] & LineFlag.HEADING:
+            return False
+        likeness = self._likeness[at]
+        shared = [each for each, has in zip(self._match.terms, words.has_term[:, at], strict=True) if has]
+        is_question, is_personal = bool(QUESTION.search(query)), bool(FIRST_PERSON.search(query))
+        distinctive = list(filter(is_distinctive, self._match.asked))
+        matched = [each for each in shared if is_distinctive(each.text)]
+        is_general = bool(GENERAL_REQUEST.search(query))
+        least = _RECALLED_FOR_A_QUESTION if is_question and not is_general else _RECALLED_FOR_ANYTHING
+        if likeness > max(_RECALLED_IF_PERSONAL if is_personal else least, _SHARE_OF_EXACT * self._best):
+            return True
+        if words.is_in_period[at] and (matched or (is_question and not distinctive)):
+            return True
+        if distinctive and len(matched) >= 0.6 * len(distinctive):
+            return True
+        # About two in five pairs of characters are words.
+        size, few = sum(0.4 if is_cjk(each) else 1 for each in distinctive), max(3, table.count / 50)
+        if is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
+            return bool(words.has_word_form[at]) or any(has_content(x.text) and x.lines <= few for x in shared)
+        rare = [each for each in matched if each.lines <= few]
+        count = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_cjk(x.text)) / 2
+        if not rare or likeness < _FAINTLY_LIKE:
+            return False
+        if count >= min(3, max(1.5, size / 4)):
+            return True
+        if is_general and not is_personal:
+            return False
+        return size <= (2 if min(each.lines for each in rare) > 3 else 12 if is_personal else 6)

@@ -1,0 +1,91 @@
+"""Scores lines by their words and their meaning together.
+
+The weights are rounded from a softmax regression on the recall sets that docs/reference/figures.md marks as tuned on.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
+from yabby.features.memory.index.lines import LineFlag
+from yabby.features.memory.index.word_match import Places, WordSignals
+from yabby.shared.meaning import Floats, QueryMeaning, z_scores
+
+SHORTLIST = 100
+"""The best candidates, which are also compared token by token."""
+
+# Beside meaning, these signals of the words count more than they do alone.
+_DATE, _HEADWORD, _TELLS_WHEN, _ANSWERS, _WORDS_BEFORE, _LIKE_THE_BEST = 1.95, 0.55, 0.41, 0.51, -0.28, 0.22
+_LONG, _SHORT_LINE = -0.36, 50  # for the logarithm of a line's length above that, since the reader has a budget
+# The weights of meaning are for z-scores. Where the words say little, a line of dialogue is still read with its
+# neighbours, but a note stands alone.
+_VECTOR, _TOKENS_NEARBY = 0.1, 0.85
+_TOKENS_NEARBY_IN_DIALOGUE, _VECTOR_OF_NOTE, _TOKENS_OF_NOTE = 1.55, 1.6, 1.1
+_NEARBY = np.array([0.6, 0.6, 0.8, 0.85, 1, 0.7, 0.6, 0.5, 0.5])  # how much a token counts in the lines around
+_MOST_LIKENESS_BY_CHANCE = 0.3
+
+
+@dataclass(frozen=True)
+class LineScores:
+    lexical: Floats
+    semantic: Floats
+    """Minus infinity for a line that has not made the shortlist."""
+    likeness: Floats
+    """How like the query a line is, whatever the other lines are. NaN if it has no vector."""
+
+    @classmethod
+    def by_words_alone(cls, words: WordSignals) -> "LineScores":
+        return cls(words.score, np.zeros(len(words.score)), np.full(len(words.score), np.nan))
+
+
+@dataclass(frozen=True)
+class HybridScorer:
+    table: LineTable
+    words: WordSignals
+    confidence: float
+    """How far the words can be trusted, from 0 to 1. Meaning counts the more, the lower it is."""
+    meaning: QueryMeaning
+    cosines: Floats
+    """Those of the lines' vectors with the query's, or NaN."""
+    vector_scores: Floats
+    """The same as z-scores."""
+
+    def scores(self, count: int) -> LineScores:
+        """Score the best `count` lines."""
+        words, is_embedded = self.words, ~np.isnan(self.cosines)
+        # A line that has no vector yet is judged by its words alone, which also stand in for its meaning.
+        confidence = np.where(is_embedded, self.confidence, 1)
+        by_vector = np.where(is_embedded, self.vector_scores, 2 * words.bm25)
+        by_words = confidence * (words.score - words.date)
+        best = np.argsort(-(by_words + words.date + (0.2 - 0.1 * confidence) * by_vector), kind="stable")[:count]
+
+        lengths = np.maximum([len(each) / _SHORT_LINE for each in words.texts], 1)
+        lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
+        lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _LONG * np.log(lengths)
+        lexical += _ANSWERS * words.answers + _WORDS_BEFORE * words.bm25_before
+
+        own, nearby, likeness = by_vector.copy(), by_vector.copy(), np.full(len(lexical), np.nan)
+        if len(compared := best[is_embedded[best]]):
+            own[compared], nearby[compared], likeness[compared] = self._by_tokens(words.places[compared])
+        in_dialogue = self.table.marks[words.places] & LineFlag.IN_DIALOGUE > 0
+        alone = _VECTOR_OF_NOTE * by_vector + _TOKENS_OF_NOTE * own
+        without_words = np.where(in_dialogue, _TOKENS_NEARBY_IN_DIALOGUE * nearby, alone)
+        meant = _VECTOR * by_vector + confidence * _TOKENS_NEARBY * nearby + (1 - confidence) * without_words
+        semantic = np.full(len(lexical), -np.inf)
+        semantic[best] = meant[best]
+        of_tokens = likeness if self.meaning.has_tokens else self.cosines
+        return LineScores(lexical, semantic, of_tokens + 0.4 * self.cosines)
+
+    def _by_tokens(self, places: Places) -> tuple[Floats, Floats, Floats]:
+        """Return the lines' z-scores alone and with their neighbours, and how like the query's their tokens are."""
+        around = self.table.ids[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
+        ids, windows = np.unique(around, return_inverse=True)
+        stored = self.table.index.token_signs(ids.tolist())
+        matches = self.meaning.matches([stored.get(x, b"") for x in ids.tolist()])[:, windows.reshape(around.shape)]
+        own = self.meaning.soft_minimum(matches[:, :, CONTEXT_LINES])
+        nearby = self.meaning.mean((matches * _NEARBY).max(axis=2))
+        likeness = self.meaning.mean(matches[:, :, CONTEXT_LINES])
+        if len(places) >= SHORTLIST / 2:  # with some models, even unrelated tokens are much alike
+            likeness -= max(0, float(np.median(likeness)) - _MOST_LIKENESS_BY_CHANCE)
+        return z_scores(own, own[:SHORTLIST]), z_scores(nearby, nearby[:SHORTLIST]), likeness

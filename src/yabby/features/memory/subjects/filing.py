@@ -1,0 +1,156 @@
+"""`PageFiler`: puts lines on the subjects' pages, and writes the pages so that each line keeps its label.
+
+The model only says which numbered line goes under which subject and topic. Code copies the line and adds its citation,
+so a page has nothing that a note does not say. The model sees only the owner's lines, so the names and topics that it
+chooses are the owner's too. An untrusted line goes on a page by the subject's name alone, and never replaces a fact.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, field_validator
+from pydantic_core import PydanticUseDefault
+
+from yabby.core.language.terms import fold
+from yabby.core.notices import Notice
+from yabby.core.text_file import decode
+from yabby.core.tool import ToolError
+from yabby.core.values import Label
+from yabby.features.files.paths import encode_for_file
+from yabby.features.memory.index.sources import Sources
+from yabby.features.memory.notes import SAVE_AS_UTF8, Notes
+from yabby.features.memory.subject_page import FOLDER, PageEntry, SubjectPage, is_page, plain_name
+from yabby.features.memory.subjects.dated_notes import dated_notes, newest_that_mention
+from yabby.runtime.changes.tracker import ChangeTracker
+
+MIN_DAYS = 2
+"""The days on which the notes must tell of a subject before it gets a page."""
+MAX_PAGES, MAX_EARLIER, MAX_UNTRUSTED = 300, 12, 5
+
+
+class FiledSubject(BaseModel):
+    """The model's answer for one subject. The numbers are those of the lines that it was shown."""
+
+    name: str = ""
+    also_called: list[str] = []
+    facts: dict[str, list[int]] = {}
+    events: dict[str, list[int]] = {}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none_is_empty(cls, given: object) -> object:
+        if not given:
+            raise PydanticUseDefault
+        return given
+
+
+@dataclass
+class _OpenPage:
+    path: str
+    page: SubjectPage
+    data: bytes = b""
+    untrusted: set[str] = field(default_factory=set)
+    """Its lines that are not the owner's."""
+
+    def is_owners(self, line: str) -> bool:
+        return line.strip() not in self.untrusted
+
+
+class PageFiler:
+    """Call the constructor and `save` through `ChangeTracker.run`, which locks the folder."""
+
+    def __init__(self, tracker: ChangeTracker, notes: Notes, sources: Sources) -> None:
+        self._tracker, self._notes = tracker, notes
+        tracker.catch_up(quietly=True)
+        self.notes = sorted(dated_notes(sources, tracker.approved), key=lambda each: each.day)
+        self._owners = [entry for each in self.notes for entry in each.owners]
+        self._untrusted = [entry for each in self.notes for entry in each.untrusted]
+        self._in_notes = {each.source for each in (*self._owners, *self._untrusted)}
+        self._taken = {each.casefold() for each in sources.stamps() if is_page(each)}
+        self._pages: list[_OpenPage] = []
+        for path in sorted(filter(is_page, sources.stamps())):
+            with suppress(ToolError):  # a rule protects it, or it cannot be read
+                self._pages.append(self._open(path))
+        self._pages = [each for each in self._pages if each.page.names and each.is_owners(each.page.title)]
+
+    def _open(self, path: str) -> _OpenPage:
+        text = decode(data := self._notes.read(path)).plain
+        owners = self._tracker.approved.note_lines(self._tracker.workspace.root / path) or ()
+        return _OpenPage(path, SubjectPage(text), data, {x.strip() for x in text.split("\n")}.difference(owners))
+
+    def unfiled(self, entries: Sequence[PageEntry]) -> list[PageEntry]:
+        filed = {entry.source for each in self._pages for _, entry in each.page.entries()}
+        return [each for each in entries if each.source not in filed]
+
+    def outlines(self) -> Iterator[str]:
+        """Yield a line for the model on each page, the most recently used first."""
+        for each in sorted(self._pages, key=lambda each: each.page.last_day, reverse=True):
+            topics = [x.topic for x in each.page.sections if x.topic and each.is_owners(x.heading)]
+            yield f"{each.page.title.lstrip('# ')}: {', '.join(topics)}"
+
+    def file(self, subject: FiledSubject, shown: Sequence[PageEntry]) -> list[PageEntry]:
+        """File a subject's lines. If that starts its page, return earlier lines with its name, to be filed next."""
+        names = [each for each in map(plain_name, [subject.name.partition("(")[0], *subject.also_called]) if each]
+        topics = [
+            (plain_name(topic), [shown[at - 1] for at in numbers if 0 < at <= len(shown)], is_fact)
+            for is_fact, by_topic in ((False, subject.events), (True, subject.facts))
+            for topic, numbers in by_topic.items()
+        ]
+        if not (names and (entries := [x for _, each, _ in topics for x in each])):
+            return []
+        others = list[PageEntry]()
+        if not (opened := next((x for x in self._pages if fold(names[0]) in map(fold, x.page.names)), None)):
+            others = [x for x in newest_that_mention(names, self._owners, MAX_EARLIER) if x not in shown]
+            if len({each.day for each in (*entries, *others)}) < MIN_DAYS or not (opened := self._start(names[0])):
+                return []
+        opened.page.add_names(names)
+        for topic, lines, is_fact in (each for each in topics if each[1]):
+            section = opened.page.add(topic, lines)
+            if is_fact and topic:
+                opened.page.strike_out_earlier(section, opened.is_owners)
+        return others
+
+    def _start(self, name: str) -> _OpenPage | None:
+        workspace = self._tracker.workspace
+        path = workspace.show(workspace.locate(f"{FOLDER}/{name}.md"))
+        if path.casefold() in self._taken or len(self._taken) >= MAX_PAGES or not is_page(path):
+            return None
+        self._taken.add(path.casefold())
+        self._pages.append(opened := _OpenPage(path, SubjectPage(f"# {name}")))
+        return opened
+
+    def save(self, title: str, key: str) -> tuple[list[str], list[Notice]]:
+        """Write the pages that have changed. Return their subjects, and why any could not be written."""
+        self._tracker.catch_up(quietly=True)
+        changed, problems = [], []
+        for opened in self._pages:
+            try:
+                if self._save(opened, title, key):
+                    changed.append(opened.page.names[0])
+            except ToolError as error:
+                problems.append(Notice.of(error))
+        return changed, problems
+
+    def _save(self, opened: _OpenPage, title: str, key: str) -> bool:
+        """Write the owner's lines first and the untrusted ones after, since one write has one label."""
+        page, before = opened.page, opened.data
+        if self._notes.read(opened.path) != before:
+            raise ToolError(Notice("{name} was changed meanwhile, and is left as it is.", name=opened.path))
+        gone = [line for line, entry in page.entries() if entry.source not in self._in_notes]
+        page.remove([each for each in gone if opened.is_owners(each)])
+        page.remove([each for each in page.surplus() if opened.is_owners(each)])
+        self._write(opened, Label.OWNER, title, key)
+        wanted = newest_that_mention(page.names, self._untrusted, MAX_UNTRUSTED)
+        kept = {each.source for each in wanted}
+        page.remove([x for x, entry in page.entries() if not opened.is_owners(x) and entry.source not in kept])
+        page.add("", wanted)
+        self._write(opened, Label.UNTRUSTED, title, key)
+        return opened.data != before
+
+    def _write(self, opened: _OpenPage, label: Label, title: str, key: str) -> None:
+        file = decode(opened.data)
+        if str(opened.page).split() != file.plain.split():
+            text = str(opened.page).replace("\n", file.line_end)
+            opened.data = encode_for_file(opened.path, file.encode, text, SAVE_AS_UTF8)
+            self._notes.rewrite(opened.path, opened.data, title, key, label)
