@@ -124,17 +124,16 @@ class ModelClient:
 
     def _definitions(self, tools: tuple[ToolSpec, ...]) -> list[ToolDefinition]:
         """Return the library's form of the tools, which are mostly those of the request before."""
-        if self._tools[0] != tools:
-            self._tools = (
-                tools,
-                [
-                    ToolDefinition(
-                        name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False
-                    )
-                    for x in tools
-                ],
-            )
-        return [*self._tools[1]]
+        before, definitions = self._tools
+        if tools != before:
+            definitions = [
+                ToolDefinition(
+                    name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False
+                )
+                for x in tools
+            ]
+        self._tools = tools, definitions  # also if they are equal, since the very same objects compare fastest
+        return [*definitions]
 
     async def _count(self, request: Request, monitor: StreamMonitor) -> int:
         """Return how many tokens of this request's prompt Ollama reads."""

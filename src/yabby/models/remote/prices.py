@@ -47,6 +47,8 @@ class Prices:
                 return cost, ""
         if self._known_rate is not None and not self._known_entry:
             return self._known_rate * _weight(usage), ""
+        if sent is None and written is None and not (self._known_entry or self._assumed_entry):
+            return 0.0, ""  # a model on the owner's server
         own, rest = 0.0, genai_prices.Usage()
         if sent is None:
             rest = genai_prices.Usage(
