@@ -5,6 +5,7 @@
 
 import asyncio
 import random
+import re
 import statistics
 import tempfile
 import time
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from yabby.app import App
+from yabby.core.memory import Embedding
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelListener, Reply
 from yabby.features.memory.service import MemoryService
@@ -42,11 +44,13 @@ class Noise:
 
     name, batch_size, needs_download = "noise", 64, False
 
-    async def embed(self, texts: Sequence[str]) -> list[bytes]:
-        return [
-            each.tobytes()
-            for each in np.random.default_rng(chance.getrandbits(32)).random((len(texts), 384), np.float32)
-        ]
+    async def embed(self, texts: Sequence[str]) -> list[Embedding]:
+        noise, found = np.random.default_rng(chance.getrandbits(32)), []
+        for text in texts:
+            spans = [each.span() for each in re.finditer(r"[a-z]{1,6}|\S\S?", text)]
+            tokens = noise.standard_normal((len(spans), 384), np.float32)
+            found.append(Embedding(tokens.mean(axis=0).tobytes(), tokens.tobytes(), spans))
+        return found
 
 
 class Model(ScriptedModel):

@@ -83,7 +83,9 @@ def main() -> None:
             print(path.stem)
             for category, figures in asyncio.run(measure(home, data["questions"])).items():
                 shown = (
-                    f"{name} {sum(values)} of {len(values)}" if type(values[0]) is bool else f"{name} {fmean(values):.2f}"
+                    f"{name} {sum(values)} of {len(values)}"
+                    if type(values[0]) is bool
+                    else f"{name} {fmean(values):.2f}"
                     for name, values in figures.items()
                 )
                 print(f"  {category}: {', '.join(shown)}")

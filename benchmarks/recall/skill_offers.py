@@ -56,7 +56,7 @@ async def offers(home: Path, messages: list[dict[str, Any]]) -> list[list[str]]:
     model, found = ScriptedModel(), []
     app = App({**os.environ, "YABBY_HOME": str(home)}, models={"local/default": model}, is_gateway=True)
     await app.session("first").say("hello")
-    while app.services[ExtensionEmbeddings].is_filling:  # noqa: ASYNC110
+    while app.services[ExtensionEmbeddings].is_filling:
         await asyncio.sleep(0.2)
     for number, each in enumerate(messages):
         before = len(model.requests)
@@ -80,7 +80,9 @@ def main() -> None:
         Path(home, "config.toml").write_text(f'[memory]\nembeddings = "{"off" if options.words else "local"}"\n')
         results = list(zip(messages, asyncio.run(offers(Path(home), messages)), strict=True))
     for language in ("en", "zh"):
-        right = [bool({*x["skills"]} & {*offered}) for x, offered in results if x["skills"] and x["language"] == language]
+        right = [
+            bool({*x["skills"]} & {*offered}) for x, offered in results if x["skills"] and x["language"] == language
+        ]
         print(f"{language}: the right skill for {sum(right)} of {len(right)}")
     needless = [bool(offered) for each, offered in results if not each["skills"]]
     print(f"Needless offers: {sum(needless)} of {len(needless)}")

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import os
+import random
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import pytest
@@ -13,6 +16,8 @@ from support.servers.loopback_server import LoopbackServer, RawResponse
 from yabby.core.language.dates import periods
 from yabby.core.values import Label
 from yabby.features.memory.index import searcher
+from yabby.features.memory.index.database import IndexDatabase
+from yabby.features.memory.index.line_table import LineTable
 from yabby.features.memory.service import MemoryService
 from yabby.shared.embedders import Embedders
 from yabby.testing import calls, says
@@ -333,3 +338,72 @@ async def test_the_real_embedder_finds_a_note_in_another_language_and_ends_when_
     await embedder.embed(["one more"])
     process = embedder._child._process.pid
     await soon(lambda: not os.path.exists(f"/proc/{process}"))
+
+
+async def test_the_other_items_of_a_list_do_not_pad_a_result(home):
+    diary(home)
+    home.put("memory/2026-03-01.md", "- Bought milk\n- The plumber is Ortega\n- Train was late\n")
+    assert [each.text for each in await search(home, "plumber")] == ["- The plumber is Ortega"]
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "## Plumber\n\n- Lives nearby\n- 07700 900123\n\n## Milk\n- Two pints\n",
+        "- Plumber\n  - Lives nearby\n  - 07700 900123\n- Two pints\n",
+        "The plumber lives nearby, and is\nreached on 07700 900123.\n\nTwo pints\n",
+        "- Who is the plumber?\n- Dave, 07700 900123\n- Two pints\n",
+    ],
+    ids=["heading", "nested list", "wrapped paragraph", "answer"],
+)
+async def test_a_line_that_belongs_to_a_match_is_found_with_it(home, note):
+    home.put("memory/2026-03-01.md", note)
+    found = " ".join(each.text for each in await search(home, "plumber"))
+    assert "900123" in found
+    assert "pints" not in found
+
+
+async def test_a_long_note_that_is_edited_is_indexed_as_if_it_were_new(home):
+    chance, memory = random.Random(7), home.app.services[MemoryService]
+
+    def line():
+        number = chance.randrange(100_000)
+        forms = [f"- item {number}"] * 30 + ["", f"  more on item {number}?", "Ann: item:", "## Undated"]
+        return chance.choice([*forms, f"## 2025-03-{number % 28 + 1:02} Trip", f"<!-- {number}\n-->"])
+
+    def indexed(table):
+        table.catch_up(memory.sources("main"), conversations=False)
+        texts = table.index.texts(table.ids.tolist())
+        return [
+            (texts.get(at), *rest) for at, *rest in zip(table.ids, table.numbers, table.days, table.marks, strict=True)
+        ]
+
+    lines, edited = [line() for _ in range(1_500)], LineTable(IndexDatabase(home.root / "index" / "edited.db"))
+    for step in range(12):
+        for at in chance.sample(range(len(lines)), 2):
+            lines[at : at + chance.randrange(3)] = [line() for _ in range(chance.randrange(3))]
+        home.put("MEMORY.md", "\n".join(lines))
+        before, fresh = edited.lines_indexed, LineTable(IndexDatabase(home.root / "index" / f"{step}.db"))
+        assert indexed(edited) == indexed(fresh)
+        assert not step or edited.lines_indexed - before <= 4
+        fresh.index.close()
+    edited.index.close()
+
+
+async def test_an_index_without_token_vectors_is_embedded_again(home, serve):
+    server = serve(Embeddings())
+    home.embeddings = "mock/embed"
+    home.configure(url=server.url)
+    diary(home)
+    home.put("memory/2026-01-09.md", "- The car is at the garage.\n")
+    await search(home, "garage")
+    await home.app.services[MemoryService].searcher("main").fill(home.app.services[Embedders].current())
+    path = home.app.services[MemoryService].path("main")
+    await home.restart()
+    with closing(sqlite3.connect(path)) as index:
+        index.executescript("DROP TABLE tokens; ALTER TABLE sources DROP COLUMN blocks; PRAGMA user_version = 1")
+    memory, embedder = home.app.services[MemoryService], home.app.services[Embedders].current()
+    assert (await memory.searcher("main").catch_up(memory.sources("main")))["indexed"] == 0
+    assert await memory.searcher("main").backlog(embedder) == 57
+    await memory.searcher("main").fill(embedder)
+    assert (await first(home, "my vehicle")).path == "memory/2026-01-09.md"

@@ -11,7 +11,7 @@ from support.tool_calls import approve_call, attempt_call, read_a_strangers_text
 from yabby.core.errors import UsageError
 from yabby.core.events import ToolFinished
 from yabby.core.values import Label
-from yabby.features.extensions.matching import DescriptionEmbeddings
+from yabby.features.extensions.embeddings import ExtensionEmbeddings
 from yabby.features.jobs.model import JobSpec
 from yabby.features.jobs.service import JobService
 from yabby.shared.embedders import Embedders
@@ -88,7 +88,7 @@ async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered
 
 
 @pytest.mark.real_model
-async def test_the_real_embedder_offers_an_english_skill_for_a_chinese_message(gateway_home):
+async def test_the_real_embedder_offers_an_english_skill_for_a_chinese_message(gateway_home, monkeypatch):
     del gateway_home.environment["YABBY_CACHE"]
     gateway_home.embeddings = "local"
     gateway_home.configure()
@@ -97,10 +97,16 @@ async def test_the_real_embedder_offers_an_english_skill_for_a_chinese_message(g
     await gateway_home.start()
     await gateway_home.app.services[Embedders].current().embed(["so that it is downloaded"])
     await gateway_home.ask("hello")
-    await soon(lambda: not gateway_home.app.services[DescriptionEmbeddings].is_filling)
+    await soon(lambda: not gateway_home.app.services[ExtensionEmbeddings].is_filling)
     gateway_home.model.script(calls("find_tools", query="明天会下雨吗"))
     await gateway_home.ask("go on")
     assert "weather/SKILL.md" in gateway_home.results()[-1]
+    monkeypatch.setattr("yabby.features.extensions.session_extensions.EMBEDDING_SECONDS", 60)
+    messages = {"上海下午会不会下雨？": "weather", "Why do leaves turn red in a garden?": "", "写一首关于花园的诗": ""}
+    for number, (message, name) in enumerate(messages.items()):
+        await gateway_home.say(message, f"chat{number}")
+        offered = "".join(gateway_home.model.requests[-1].pieces("note"))
+        assert f"- {name} (" in offered if name else not offered, message
 
 
 async def test_with_dozens_the_prompt_describes_the_workspaces_own_and_names_the_rest(home):

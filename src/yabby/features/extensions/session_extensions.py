@@ -10,13 +10,13 @@ from yabby.core.text import estimate_tokens
 from yabby.core.tool import ScriptDraft, Tool
 from yabby.core.values import Label, Section
 from yabby.features.extensions import matching
-from yabby.features.extensions.matching import DescriptionEmbeddings
+from yabby.features.extensions.embeddings import ExtensionEmbeddings
 from yabby.features.extensions.source import SKILL_TOKENS, ExtensionEntry, ExtensionSource, first_that_fit
 from yabby.runtime.tools.extensions import Duplicate, Extensions, SkillInvocation
 from yabby.shared.embedders import Embedders
 from yabby.shared.host_process import HostProcess
 
-MAX_SUGGESTED, MAX_FOUND = 4, 6
+MAX_SUGGESTED, MAX_FOUND = 6, 6
 EMBEDDING_SECONDS = 0.15
 """The seconds that a suggestion waits for the embedding model. A search waits twenty times as long."""
 
@@ -25,7 +25,7 @@ EMBEDDING_SECONDS = 0.15
 class SessionExtensions(Extensions):
     _sources: Iterable[ExtensionSource]
     _embedders: Embedders
-    _embeddings: DescriptionEmbeddings
+    _embeddings: ExtensionEmbeddings
     _process: HostProcess
 
     def sections(self) -> list[Section]:
@@ -80,12 +80,17 @@ class SessionExtensions(Extensions):
         return [entry for source in self._sources for entry in source.entries()]
 
     async def _matching(self, text: str, entries: Sequence[ExtensionEntry], is_asked: bool) -> list[ExtensionEntry]:
-        """Return the best matches by words and the best by meaning, alternately."""
-        described, embedder = [(each.name, each.description) for each in entries], self._embedders.current()
-        by_words, by_meaning = await asyncio.to_thread(matching.by_words, text, described, is_asked), []
-        is_gateway, tokens = self._process.is_gateway, (estimate_tokens(each.description) for each in entries)
-        if embedder and is_gateway and sum(tokens) > SKILL_TOKENS:
+        """Return the best matches by meaning and the best by words, alternately.
+
+        Words alone decide for an entry that is not embedded yet. Beside a message they add nothing for the others.
+        """
+        described = [matching.Entry(each.name, each.description, each.instructions) for each in entries]
+        by_words, by_meaning = await asyncio.to_thread(matching.by_words, text, described, is_asked), None
+        embedder, tokens = self._embedders.current(), (estimate_tokens(each.description) for each in entries)
+        if embedder and self._process.is_gateway and sum(tokens) > SKILL_TOKENS:
             timeout = EMBEDDING_SECONDS * (20 if is_asked else 1)
-            by_meaning = await self._embeddings.nearest(text, described, embedder, timeout)
-        places = (at for pair in zip_longest(by_words, by_meaning) for at in pair if at is not None)
+            by_meaning = await self._embeddings.ranked(text, described, embedder, timeout, is_asked)
+            if by_meaning is not None and not is_asked:
+                by_words = [at for at in by_words if not self._embeddings.has(described[at], embedder)]
+        places = (at for pair in zip_longest(by_words, by_meaning or ()) for at in pair if at is not None)
         return [entries[at] for at in dict.fromkeys(places)]

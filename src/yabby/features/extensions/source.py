@@ -29,6 +29,8 @@ class ExtensionEntry:
     """A query that is exactly this puts the entry first."""
     server_summary: Callable[[], str] | None = None
     """A function that returns the list of the server's tools, which is a stranger's text."""
+    instructions: str = ""
+    """A skill's body. It helps to match the skill, and is not shown."""
 
 
 class ExtensionSource:

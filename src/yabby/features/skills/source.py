@@ -97,7 +97,8 @@ class SkillSource(ExtensionSource):
     def _entry(self, status: SkillStatus) -> ExtensionEntry:
         name, description = status.name, status.skill.file.description
         line = f"- {name}: {description} {status.problem}" if status.problem else self._line(status)
-        return ExtensionEntry(name, description, line, lambda: f"A skill, to read: {line[2:]}", is_tool=False)
+        details, body = f"A skill, to read: {line[2:]}", status.skill.file.body
+        return ExtensionEntry(name, description, line, lambda: details, is_tool=False, instructions=body)
 
     def _line(self, status: SkillStatus) -> str:
         return f"- {status.name} ({self._skills.shown_path(status)}): {one_line(status.skill.file.description, 400)}"

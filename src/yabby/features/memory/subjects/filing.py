@@ -5,7 +5,7 @@ so a page has nothing that a note does not say. The model sees only the owner's 
 chooses are the owner's too. An untrusted line goes on a page by the subject's name alone, and never replaces a fact.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -21,7 +21,7 @@ from yabby.features.files.paths import encode_for_file
 from yabby.features.memory.index.sources import Sources
 from yabby.features.memory.notes import SAVE_AS_UTF8, Notes
 from yabby.features.memory.subject_page import FOLDER, PageEntry, SubjectPage, is_page, plain_name
-from yabby.features.memory.subjects.dated_notes import dated_notes, newest_that_mention
+from yabby.features.memory.subjects.dated_notes import DatedNote, dated_notes, newest_that_mention
 from yabby.runtime.changes.tracker import ChangeTracker
 
 MIN_DAYS = 2
@@ -67,9 +67,9 @@ class PageFiler:
         self._owners = [entry for each in self.notes for entry in each.owners]
         self._untrusted = [entry for each in self.notes for entry in each.untrusted]
         self._in_notes = {each.source for each in (*self._owners, *self._untrusted)}
-        self._taken = {each.casefold() for each in sources.stamps() if is_page(each)}
+        self._paths = set(map(str.casefold, paths := sorted(sources.stamps())))
         self._pages: list[_OpenPage] = []
-        for path in sorted(filter(is_page, sources.stamps())):
+        for path in filter(is_page, paths):
             with suppress(ToolError):  # a rule protects it, or it cannot be read
                 self._pages.append(self._open(path))
         self._pages = [each for each in self._pages if each.page.names and each.is_owners(each.page.title)]
@@ -114,11 +114,18 @@ class PageFiler:
     def _start(self, name: str) -> _OpenPage | None:
         workspace = self._tracker.workspace
         path = workspace.show(workspace.locate(f"{FOLDER}/{name}.md"))
-        if path.casefold() in self._taken or len(self._taken) >= MAX_PAGES or not is_page(path):
+        if path.casefold() in self._paths or len(self._pages) >= MAX_PAGES or not is_page(path):
             return None
-        self._taken.add(path.casefold())
+        self._paths.add(path.casefold())
         self._pages.append(opened := _OpenPage(path, SubjectPage(f"# {name}")))
         return opened
+
+    def drop_outdated(self, edited_notes: Iterable[DatedNote]) -> None:
+        """Drop the entries whose line has left its note. If the note is as it was, the owner has reworded the entry."""
+        unchanged = self._paths - {each.name.casefold() for each in edited_notes}
+        for opened in self._pages:
+            own = [(line, entry.source) for line, entry in opened.page.entries() if opened.is_owners(line)]
+            opened.page.remove([line for line, x in own if x not in self._in_notes and x[0] not in unchanged])
 
     def save(self, title: str, key: str) -> tuple[list[str], list[Notice]]:
         """Write the pages that have changed. Return their subjects, and why any could not be written."""
@@ -137,8 +144,6 @@ class PageFiler:
         page, before = opened.page, opened.data
         if self._notes.read(opened.path) != before:
             raise ToolError(Notice("{name} was changed meanwhile, and is left as it is.", name=opened.path))
-        gone = [line for line, entry in page.entries() if entry.source not in self._in_notes]
-        page.remove([each for each in gone if opened.is_owners(each)])
         page.remove([each for each in page.surplus() if opened.is_owners(each)])
         self._write(opened, Label.OWNER, title, key)
         wanted = newest_that_mention(page.names, self._untrusted, MAX_UNTRUSTED)

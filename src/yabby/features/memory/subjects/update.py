@@ -41,9 +41,12 @@ class SubjectPages:
         tracker, remarks = agent.tracker, list[Remark]()
         sources, prefix = self._memory.sources(tracker.agent), f"{tracker.agent} filed the note "
         filer = await tracker.run(lambda: PageFiler(tracker, notes, sources))
-        done, with_lines = set(self._store.done_starting_with(prefix)), [x for x in filer.notes if x.owners]
-        new = [x for x in with_lines if x.day > day - OLDEST_NOTE and prefix + x.version not in done]
-        waiting = filer.unfiled([x for note in new for x in note.owners][::-1]) if len(with_lines) >= MIN_NOTES else []
+        if sum(bool(each.owners) for each in filer.notes) < MIN_NOTES:
+            return []
+        done = set(self._store.done_starting_with(prefix))
+        new = [each for each in filer.notes if each.day > day - OLDEST_NOTE and prefix + each.version not in done]
+        filer.drop_outdated(new)
+        waiting = filer.unfiled([entry for note in new for entry in note.owners][::-1])
         for _ in range(MAX_CALLS):
             if not (shown := _first_that_fit(waiting, agent.usable_window() // 3)[::-1]):
                 break
@@ -54,7 +57,7 @@ class SubjectPages:
             earlier = [each for subject in subjects for each in filer.file(subject, shown)]
             waiting = list(dict.fromkeys([*waiting[len(shown) :], *filer.unfiled(earlier)]))
         changed, problems = await tracker.run(lambda: filer.save(Notice("reflection on {day}", day=day), key))
-        if len(with_lines) >= MIN_NOTES and not problems:
+        if not problems:
             left = {each.note for each in waiting}
             with self._store.transaction():
                 for note in (each for each in new if each.name not in left):
