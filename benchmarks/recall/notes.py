@@ -24,7 +24,7 @@ from yabby.shared.embedders import Embedders
 from yabby.testing import ScriptedModel
 
 SETS = Path(__file__).parent / "sets"
-DEFAULT = ("paraphrases-held-out-1", "paraphrases-held-out-2", "across-days-held-out")
+DEFAULT = (*(f"paraphrases-held-out-{each}" for each in (1, 2, 3)), "across-days-held-out")
 
 
 def set_file(name: str) -> Path:

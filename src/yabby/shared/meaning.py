@@ -39,28 +39,22 @@ def vector_of(embedding: Embedding) -> Floats:
     return unit(np.nan_to_num(np.frombuffer(embedding.vector, np.float32)))
 
 
-def _tokens_of(text: str, embedding: Embedding) -> tuple[Floats, Sequence[Sequence[int]]]:
-    """Return the tokens' vectors and spans. A provider gives one vector for the text, which then is its only token."""
-    if not embedding.spans:
-        return vector_of(embedding)[None], [(0, len(text))]
-    return unit(np.frombuffer(embedding.token_vectors, np.float32).reshape(len(embedding.spans), -1)), embedding.spans
+def _token_vectors(embedding: Embedding) -> Floats:
+    """Return a row for each token. A provider gives one vector for the text, which then is its only token."""
+    rows = np.frombuffer(embedding.token_vectors if embedding.spans else embedding.vector, np.float32)
+    return unit(np.nan_to_num(rows).reshape(len(embedding.spans) or 1, -1))
 
 
-def token_signs(text: str, embedding: Embedding) -> bytes:
-    """Return what is stored of a text's tokens. Punctuation and stop words are left out."""
-    vectors, spans = _tokens_of(text, embedding)
-    in_a_term = np.zeros(len(text) + 1, bool)
-    for start, end, _ in placed_terms(text):
-        in_a_term[start:end] = True
-    kept = [at for at, (start, end) in enumerate(spans) if in_a_term[start:end].any()]
-    return np.packbits(vectors[kept or slice(None)] > 0, axis=1).tobytes()
+def token_signs(embedding: Embedding) -> bytes:
+    """Return what is stored of a text's tokens."""
+    return np.packbits(_token_vectors(embedding) > 0, axis=1).tobytes()
 
 
 class QueryMeaning:
     def __init__(self, query: str, embedding: Embedding, rarity_of: Callable[[str], float]) -> None:
         """`rarity_of` gives a term's inverse document frequency among the texts, by which its tokens are weighted."""
         self.vector, self.has_tokens = vector_of(embedding), bool(embedding.spans)
-        vectors, spans = _tokens_of(query, embedding)
+        vectors, spans = _token_vectors(embedding), embedding.spans or [(0, len(query))]
         weights = np.array(list(_token_weights(query, spans, rarity_of))) + 1e-3
         weights += 0.3 * weights.mean()  # in its context even a stop word says something
         heaviest = np.argsort(-weights, kind="stable")[:MAX_QUERY_TOKENS]

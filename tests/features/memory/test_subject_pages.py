@@ -36,7 +36,7 @@ def noted_home(home):
 
 
 async def reflect(home, *subjects, reply=None):
-    """Reflect with a model that files the lines which have the given words. Return the notices and what it was shown."""
+    """Reflect with a model that files the lines with the given words. Return the notices, and what it was shown."""
     home.clock.advance(DAY)
     await home.say("good night")
     complete, shown = home.model.complete, []

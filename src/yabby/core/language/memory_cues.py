@@ -31,11 +31,17 @@ GENERAL_REQUEST = re.compile(
     r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
     re.I,
 )
+_NAME_OR_NUMBER = re.compile(r"(?<=[^.!?\s\w] |\w |.[^\x00-\x7f])[A-Z][A-Za-z]+|\d{3,}")
 QUESTION = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
 
 
 def is_small_talk(message: str, today: date) -> bool:
     """Whether a message has nothing to look up: only everyday words, and no question about the owner or a day."""
-    if len(message) > 200 or any(map(is_distinctive, terms(message))):
+    if len(message) > 200 or any(is_distinctive(each) or each.isdecimal() for each in terms(message)):
         return False
     return not (QUESTION.search(message) and (FIRST_PERSON.search(message) or periods(message, today)[0]))
+
+
+def exact_terms(query: str) -> set[str]:
+    """Return the terms of the query's names and longer numbers, for which no other word can stand."""
+    return {term for each in _NAME_OR_NUMBER.findall(query) for term in terms(each)}

@@ -23,7 +23,7 @@ _LONGEST_OPENING, _LONGEST_INSTRUCTIONS = 600, 12_000
 # the description, and the opening of the instructions.
 _VECTOR, _BEST_VECTOR, _TOKENS, _BEST_TOKENS, _NAME, _WORDS = 6, 2, 9, 15, 1.7, 7.5
 _LIKE_ANY_MESSAGE = -14  # a vague description is somewhat like every message
-_TOOL_NEED, _LEAST_TO_OFFER, _MOST_BEHIND, _MOST_BY_CHANCE = 14, 8, 4.5, 10
+_TOOL_NEED, _LEAST_TO_OFFER, _MOST_BEHIND, _MOST_BY_CHANCE = 14, 7.7, 4.5, 10
 _NO_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^#[^\n]*", re.S | re.M)
 
 
@@ -44,9 +44,9 @@ class EmbeddedEntry:
     length: int
 
     @classmethod
-    def of(cls, entry: Entry, texts: Sequence[str], embeddings: Sequence[Embedding]) -> "EmbeddedEntry":
-        signs = list(map(token_signs, texts, embeddings))
-        every = [*words_of(texts[0]), *terms(entry.instructions[:_LONGEST_INSTRUCTIONS])]
+    def of(cls, entry: Entry, embeddings: Sequence[Embedding]) -> "EmbeddedEntry":
+        signs = list(map(token_signs, embeddings))
+        every = [*words_of(f"{entry.name} {entry.description}"), *terms(entry.instructions[:_LONGEST_INSTRUCTIONS])]
         vectors = np.array([vector_of(embeddings[0]), vector_of(embeddings[-1])])
         counts = Counter(map(sys.intern, every))
         return cls(vectors, (signs[0], signs[-1]), frozenset(terms(entry.name)), counts, len(every))

@@ -80,7 +80,7 @@ class ExtensionEmbeddings:
             if not (embeddings := await _embed_or_warn(embedder, [text for each in texts for text in each])):
                 return False
             for entry, own in zip(batch, texts, strict=True):
-                made = await asyncio.to_thread(EmbeddedEntry.of, entry, own, embeddings[: len(own)])
+                made = await asyncio.to_thread(EmbeddedEntry.of, entry, embeddings[: len(own)])
                 self._entries[embedder.name, entry], embeddings = made, embeddings[len(own) :]
         return True
 

@@ -12,6 +12,7 @@ from yabby.shared.meaning import Floats
 # A line's likeness to the query is about 0.15 by chance, 0.55 for a paraphrase, and 0.8 if it has the very words.
 _LIKE, _FAINTLY_LIKE = 0.38, 0.25
 _SHARE_OF_BEST, _SHARE_OF_EXACT = 0.5, 0.75
+_FAR_BEHIND = 2.5
 _RECALLED_IF_PERSONAL, _RECALLED_FOR_A_QUESTION, _RECALLED_FOR_ANYTHING = 0.42, 0.5, 0.58
 
 
@@ -31,7 +32,10 @@ class Relevance:
         is_leading = scores >= np.sort(scores)[-(5 if self._best > _LIKE else 2) :][0]
         is_like = (likeness > _LIKE) | ((likeness > _FAINTLY_LIKE) & is_leading)
         is_like &= likeness > self._best * (_SHARE_OF_EXACT if is_exact else _SHARE_OF_BEST)
-        return np.asarray((is_found & by_words | is_like) & np.isfinite(scores))
+        is_related = (is_found & by_words | is_like) & np.isfinite(scores)
+        if self._match.confidence(words) < 0.5:  # a shared word is then likely to be chance
+            is_related &= (scores > scores.max() - _FAR_BEHIND) | words.is_in_period | np.isnan(likeness)
+        return np.asarray(is_related)
 
     def is_worth_recalling(self, at: int) -> bool:
         """Whether a line is worth showing unasked."""

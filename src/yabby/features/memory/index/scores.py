@@ -21,7 +21,8 @@ _LONG, _SHORT_LINE = -0.36, 50  # for the logarithm of a line's length above tha
 # The weights of meaning are for z-scores. Where the words say little, a line of dialogue is still read with its
 # neighbours, but a note stands alone.
 _VECTOR, _TOKENS_NEARBY = 0.1, 0.85
-_TOKENS_NEARBY_IN_DIALOGUE, _VECTOR_OF_NOTE, _TOKENS_OF_NOTE = 1.55, 1.6, 1.1
+_TOKENS_NEARBY_IN_DIALOGUE, _VECTOR_OF_NOTE, _TOKENS_OF_NOTE = 1.55, 0.75, 2
+_STRICTER_FOR_NOTES = 2.5  # the power of the confidence: in short notes a shared word is more often by chance
 _NEARBY = np.array([0.6, 0.6, 0.8, 0.85, 1, 0.7, 0.6, 0.5, 0.5])  # how much a token counts in the lines around
 _MOST_LIKENESS_BY_CHANCE = 0.3
 
@@ -55,20 +56,20 @@ class HybridScorer:
         """Score the best `count` lines."""
         words, is_embedded = self.words, ~np.isnan(self.cosines)
         # A line that has no vector yet is judged by its words alone, which also stand in for its meaning.
-        confidence = np.where(is_embedded, self.confidence, 1)
+        in_dialogue = self.table.marks[words.places] & LineFlag.IN_DIALOGUE > 0
+        confidence = np.where(is_embedded, self.confidence ** np.where(in_dialogue, 1, _STRICTER_FOR_NOTES), 1)
         by_vector = np.where(is_embedded, self.vector_scores, 2 * words.bm25)
         by_words = confidence * (words.score - words.date)
         best = np.argsort(-(by_words + words.date + (0.2 - 0.1 * confidence) * by_vector), kind="stable")[:count]
 
         lengths = np.maximum([len(each) / _SHORT_LINE for each in words.texts], 1)
         lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
-        lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _LONG * np.log(lengths)
-        lexical += _ANSWERS * words.answers + _WORDS_BEFORE * words.bm25_before
+        lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _ANSWERS * words.answers
+        lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + _LONG * np.log(lengths))
 
         own, nearby, likeness = by_vector.copy(), by_vector.copy(), np.full(len(lexical), np.nan)
         if len(compared := best[is_embedded[best]]):
             own[compared], nearby[compared], likeness[compared] = self._by_tokens(words.places[compared])
-        in_dialogue = self.table.marks[words.places] & LineFlag.IN_DIALOGUE > 0
         alone = _VECTOR_OF_NOTE * by_vector + _TOKENS_OF_NOTE * own
         without_words = np.where(in_dialogue, _TOKENS_NEARBY_IN_DIALOGUE * nearby, alone)
         meant = _VECTOR * by_vector + confidence * _TOKENS_NEARBY * nearby + (1 - confidence) * without_words

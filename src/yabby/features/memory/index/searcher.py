@@ -162,17 +162,16 @@ class MemorySearcher:
         """Give each line its vector, or stop with a `fault`."""
         done, total = 0, await self.backlog(embedder)
         while lines := await self._do(lambda table: table.index.unembedded(max(16, embedder.batch_size))):
-            texts = {line: text.lstrip("-*+# ") or text for line, text in lines.items()}
-            in_order, embeddings = list(texts.values()), []
+            texts, embeddings = [each.lstrip("-*+# ") or each for each in lines.values()], []
             for at in range(0, len(texts), embedder.batch_size):
-                if not (more := await self._embed(embedder, in_order[at : at + embedder.batch_size])):
+                if not (more := await self._embed(embedder, texts[at : at + embedder.batch_size])):
                     return
                 embeddings += more
-            await self._store(embedder, texts, embeddings)
+            await self._store(embedder, dict(zip(lines, embeddings, strict=True)))
             progress(done := done + len(lines), max(done, total))
 
-    async def _store(self, embedder: Embedder, texts: dict[int, str], embeddings: list[Embedding]) -> None:
-        await self._do(lambda table: self._vector_index_for(table, embedder).store(texts, embeddings))
+    async def _store(self, embedder: Embedder, embeddings: dict[int, Embedding]) -> None:
+        await self._do(lambda table: self._vector_index_for(table, embedder).store(embeddings))
 
     def fill_later(self, sources: Callable[[], Sources], embedder: Embedder) -> None:
         """Fill in vectors after a delay, so that a command which ends within seconds never starts the model."""

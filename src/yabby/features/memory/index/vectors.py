@@ -3,7 +3,7 @@
 Vectors stay on disk; in memory a line has one bit per dimension.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,12 @@ class VectorIndex:
                 self._index.set_fact("model", self.model)
             self._ids, self._centred_at = self._ids[:0], 0
 
-    def store(self, texts: Mapping[int, str], embeddings: Sequence[Embedding]) -> None:
+    def store(self, embeddings: Mapping[int, Embedding]) -> None:
         self.claim()
-        rows = np.array(list(map(vector_of, embeddings)))
+        rows = np.array(list(map(vector_of, embeddings.values())))
         small = np.rint(127 * rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-9)).astype(np.int8)
-        vectors = {line: row.tobytes() for line, row in zip(texts, small, strict=True)}
-        signs = dict(zip(texts, map(token_signs, texts.values(), embeddings), strict=True))
+        vectors = {line: row.tobytes() for line, row in zip(embeddings, small, strict=True)}
+        signs = {line: token_signs(each) for line, each in embeddings.items()}
         with self._index.transaction():
             if self._index.fact("model") == self.model:
                 self._index.add_vectors(vectors, signs)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yabby.core.language.dates import Period, periods
-from yabby.core.language.memory_cues import ASKS_WHEN
+from yabby.core.language.memory_cues import ASKS_WHEN, exact_terms
 from yabby.core.language.terms import has_content, is_cjk, is_distinctive, terms
 from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
 from yabby.features.memory.index.lines import LineFlag, headword_of
@@ -106,10 +106,11 @@ class WordMatch:
     def confidence(self, signals: WordSignals) -> float:
         """Return how far words can be trusted, from 0 to 1: fully if a line has the whole query, or two rare words.
 
-        Without this, one stray word would make its line the best, since scores are shares of the best line's.
+        A rare name or number counts as two. Without this, one stray word would make its line the best, since scores are shares of the best line's.
         """
         weights = {text: term.weight * (_CJK_SHARE if is_cjk(text) else 1) for text, term in self.asked.items()}
-        matched = np.array([weights[each.text] for each in self.terms]) @ signals.has_term
+        exact = exact_terms(self.query)
+        matched = np.array([weights[x.text] * (2 if x.text in exact else 1) for x in self.terms]) @ signals.has_term
         enough = min(sum(weights.values()), 2 * rarity(1, self._table.count))
         return min(1, float(matched.max()) / enough) ** 2.5 if enough else 1
 
