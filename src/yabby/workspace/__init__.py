@@ -8,6 +8,7 @@ from pathlib import Path
 
 from yabby.core.file_guard import FileGuard
 from yabby.workspace.command_folders import CommandFolders
+from yabby.workspace.disk import is_inside
 
 PROMPT_FILES = ("system.txt", "SOUL.md", "IDENTITY.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md")
 SELF_FILES = (*PROMPT_FILES, "HEARTBEAT.md", "GUESTS.md")
@@ -78,8 +79,8 @@ class Workspace:
         wanted = self.root / os.path.expanduser(path)
         if (folders := self.command_folders) and path.startswith(("/", "~")) and not self.can_read(wanted):
             wanted = folders.in_home(path) or folders.in_tmp(wanted) or wanted
-        if wanted.is_relative_to(self.root) and wanted != self.root:
-            first, *rest = wanted.relative_to(self.root).parts
+        if is_inside(wanted, self.root) and wanted != self.root:
+            first, *rest = wanted.parts[len(self.root.parts) :]
             if _key(first) in _SELF_KEYS or _key(first) == NOTES_FOLDER:
                 wanted = next(iter(spellings(self.root, first)), self.root / first).joinpath(*rest)
         return Path(os.path.realpath(wanted))
@@ -87,11 +88,11 @@ class Workspace:
     def holds(self, real: Path) -> bool:
         """Whether the agent may change a file without asking."""
         folders = self.command_folders
-        return any(map(real.is_relative_to, self.roots)) or bool(folders and folders.holds(real))
+        return is_inside(real, *self.roots) or bool(folders and folders.holds(real))
 
     def can_read(self, real: Path) -> bool:
         copies = [self.command_folders.skill_copies] if self.command_folders else []
-        return self.holds(real) or any(map(real.is_relative_to, (*self.read_only, *copies)))
+        return self.holds(real) or is_inside(real, *self.read_only, *copies)
 
     @property
     def tracked(self) -> list[Path]:
@@ -105,7 +106,7 @@ class Workspace:
             self.guard.require_unprotected((status.st_dev, status.st_ino))
 
     def is_private(self, real: Path) -> bool:
-        return self._home is not None and real.is_relative_to(self._home) and not self.holds(real)
+        return self._home is not None and is_inside(real, self._home) and not self.holds(real)
 
     def is_self(self, real: Path) -> bool:
         """Whether `real` instructs the agent: it has a self file's name, or a link of such a name leads to it."""
@@ -118,4 +119,4 @@ class Workspace:
 
     def show(self, real: Path) -> str:
         """Return a path as the model and the owner see it. Joining it to `root` gives the real path back."""
-        return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
+        return str(real.relative_to(self.root) if is_inside(real, self.root) else real)

@@ -3,7 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+from yabby.workspace.disk import is_inside
 
 _CACHES = (
     *(".cache", ".npm", ".cargo/registry", ".cargo/git", ".m2", ".gradle", ".yarn", ".bun/install/cache", "go/pkg"),
@@ -27,11 +30,11 @@ class CommandFolders:
     tmp: Path | None = None
     """The conversation's /tmp."""
 
-    @property
+    @cached_property
     def home(self) -> Path:
         return self.root / "home"
 
-    @property
+    @cached_property
     def skill_copies(self) -> Path:
         return self.root / "skill-copies"
 
@@ -43,7 +46,7 @@ class CommandFolders:
         return self.skill_copies / _folder_name(skill)
 
     def holds(self, real: Path) -> bool:
-        return any(real.is_relative_to(each) for each in (self.home, self.tmp) if each)
+        return is_inside(real, *filter(None, (self.home, self.tmp)))
 
     def in_home(self, path: str) -> Path | None:
         """Return the agent's file that a path under ~ means. It means the owner's, unless only the agent has one."""
