@@ -39,7 +39,7 @@ async def texts(home, query):
 async def test_meaning_outweighs_a_stray_word_and_not_a_name_a_number_a_date_or_a_newer_fact(embedded_home):
     firsts = {
         "what medicine do I take for my hormone condition?": "thyroid",
-        "where did I park?": "地下二层",
+        "where did I park the car?": "地下二层",
         "Ortega": "Ortega",
         "invoice 88231": "88231",
         "invoice 88213": "88213",

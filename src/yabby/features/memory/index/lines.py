@@ -54,14 +54,14 @@ class SourceLine(NamedTuple):
     marks: int
 
 
-class Block(NamedTuple):
+class LineBlock(NamedTuple):
     key: int
     """A hash of all that its lines depend on, except for their numbers. It is 0 if they must always be parsed."""
     first_number: int
     lines: Callable[[], Sequence[SourceLine]]
 
 
-def note_blocks(text: str, named_day: date | None) -> Iterator[Block]:
+def note_blocks(text: str, named_day: date | None) -> Iterator[LineBlock]:
     """Yield the blocks of a note. Without a day in the note's name, a line's is that in it or in its heading."""
     lines, day = text.split("\n"), named_day
     candidates = enumerate(lines) if len(lines) > _LONGEST_WHOLE_NOTE else ()
@@ -69,7 +69,7 @@ def note_blocks(text: str, named_day: date | None) -> Iterator[Block]:
     for start, end in pairwise([0, *starts, len(lines)]):
         block, above = lines[start:end], lines[start - 1] if start else ""
         key = int(digest((joined := "\n".join([str(day), above, *block])).encode())[:15], 16)
-        yield Block(key, start + 1, partial(_note_lines, block, start + 1, above, named_day, day))
+        yield LineBlock(key, start + 1, partial(_note_lines, block, start + 1, above, named_day, day))
         if not named_day and "#" in joined:
             day = next((date_in(each) for each in reversed(block) if _HEADING.match(each)), day)
 

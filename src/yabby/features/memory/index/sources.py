@@ -17,7 +17,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import fix_surrogates
 from yabby.core.text_file import file_text
 from yabby.core.values import Label
-from yabby.features.memory.index.lines import Block, LineFlag, SourceLine, note_blocks, page_lines, pieces
+from yabby.features.memory.index.lines import LineBlock, LineFlag, SourceLine, note_blocks, page_lines, pieces
 from yabby.features.memory.subject_page import is_page
 from yabby.store.transcripts import Transcripts
 from yabby.workspace import NOTES_FOLDER, spellings
@@ -34,7 +34,7 @@ _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 
 
 class SourceContent(NamedTuple):
-    blocks: Callable[[], Iterable[Block]] = list
+    blocks: Callable[[], Iterable[LineBlock]] = list
     digest: str = ""
     day: int = 0
     size: int = 0
@@ -96,9 +96,9 @@ class Sources:
         data = read_file(path := self.workspace / name, MAX_MEGABYTES)
         named_day, text = day_in_name(name), file_text(data)
 
-        def blocks() -> Iterable[Block]:
+        def blocks() -> Iterable[LineBlock]:
             shown = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(text))
-            return [Block(0, 1, lambda: page_lines(shown))] if is_page(name) else note_blocks(shown, named_day)
+            return [LineBlock(0, 1, lambda: page_lines(shown))] if is_page(name) else note_blocks(shown, named_day)
 
         written = named_day or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
         return SourceContent(blocks, digest(data), written.toordinal(), len(text))
@@ -126,7 +126,7 @@ class Sources:
                 parts = pieces(" ".join(event.text.split()), each.seq, day, marks)
                 lines += [piece._replace(text=f"{who}: {piece.text}") for piece in parts]
         size = sum(len(each.text) for each in lines)
-        return SourceContent(lambda: [Block(0, 1, lambda: lines)], day=lines[-1].day if lines else 0, size=size)
+        return SourceContent(lambda: [LineBlock(0, 1, lambda: lines)], day=lines[-1].day if lines else 0, size=size)
 
 
 def day_in_name(path: str) -> date | None:

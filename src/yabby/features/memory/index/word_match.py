@@ -106,7 +106,8 @@ class WordMatch:
     def confidence(self, signals: WordSignals) -> float:
         """Return how far words can be trusted, from 0 to 1: fully if a line has the whole query, or two rare words.
 
-        A rare name or number counts as two. Without this, one stray word would make its line the best, since scores are shares of the best line's.
+        A rare name or number counts as two. Without this, one stray word would make its line the best, since
+        scores are shares of the best line's.
         """
         weights = {text: term.weight * (_CJK_SHARE if is_cjk(text) else 1) for text, term in self.asked.items()}
         exact = exact_terms(self.query)
