@@ -34,10 +34,14 @@ class MemoryHit:
     """The digest of the file as it was indexed, or empty for a conversation."""
     replaced_on: date | None = None
     """The day of the note that has changed this fact, if a subject's page says so."""
+    is_successor: bool = False
+    """Whether it is a hit only because a page says that it has replaced one."""
+    history: Sequence["MemoryHit"] = ()
+    """The lines of the page on which those two rest."""
 
     def __str__(self) -> str:
         when = f" ({self.day})" if self.day and str(self.day) not in f"{self.path} {self.text}" else ""
-        outdated = f" (changed on {self.replaced_on})" if self.replaced_on else ""
+        outdated = f" (newer note on this: {self.replaced_on})" if self.replaced_on else ""
         return f"{self.path}:{self.line}{when} {self.text}{outdated}"
 
 

@@ -5,7 +5,8 @@ in the middle of a download, and so never outlasts yabby.
 """
 
 import asyncio
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from yabby.core.notices import Notice
 from yabby.processes import ChildProcess, python_module
@@ -15,6 +16,9 @@ _VARIABLES = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 class Worker:
     """yabby's side of a worker. The process starts at the first request, and answers one request at a time."""
+
+    variables: ClassVar[Mapping[str, str]] = {}
+    """What is added to the process's environment."""
 
     def __init__(self, module: str, *arguments: str) -> None:
         self._command = python_module(module, *arguments)
@@ -29,7 +33,7 @@ class Worker:
                 self._idle_timer.cancel()
             try:
                 if not (self._child and self._child.is_running):
-                    self._child = await ChildProcess.start(self._command, _VARIABLES)
+                    self._child = await ChildProcess.start(self._command, {**_VARIABLES, **self.variables})
                 self._child.send(request)
                 answer = await self._child.receive()
             except BaseException:  # after a cancellation, the answer would go to the next caller

@@ -55,10 +55,17 @@ class QueryMeaning:
         """`rarity_of` gives a term's inverse document frequency among the texts, by which its tokens are weighted."""
         self.vector, self.has_tokens = vector_of(embedding), bool(embedding.spans)
         vectors, spans = _token_vectors(embedding), embedding.spans or [(0, len(query))]
+        self._query, self._spans = query, spans
         weights = np.array(list(_token_weights(query, spans, rarity_of))) + 1e-3
         weights += 0.3 * weights.mean()  # in its context even a stop word says something
         heaviest = np.argsort(-weights, kind="stable")[:MAX_QUERY_TOKENS]
         self._tokens, self._weights = vectors[heaviest], weights[heaviest] / weights[heaviest].sum()
+
+    def split_words(self) -> set[str]:
+        """Return the terms whose stems take several tokens. The model has a token for each common word."""
+        cuts = [end for _, end in self._spans]
+        stems = [(start, term) for start, _, term in placed_terms(self._query) if term.isascii()]
+        return {term for start, term in stems if any(start < each < start + len(term) - 1 for each in cuts)}
 
     def matches(self, texts: Sequence[bytes]) -> Floats:
         """Return the cosine of each query token with its closest token in each text, given as `token_signs`.

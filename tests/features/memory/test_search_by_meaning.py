@@ -13,6 +13,8 @@ NOTES = {
     "2026-02-03": "- Medicine Hat is a town in Alberta, said the quiz\n- 冰箱里还有半个西瓜\n- Invoice 88231 is open\n",
     "2026-03-12": "- 车停在地下二层C区\n- Painted the fence\n- Ortega fixed the tap\n",
     "2026-06-01": "- After the router broke, the wifi password was changed to heron77.\n- 搬家了，现在住在高雄左营区\n",
+    "2026-06-05": f"- Standup is at 9:30\n\n{'We argued about the plan again. ' * 28}The storage unit code is 5512.\n",
+    "2026-06-20": "- Standup moved to 10:00\n- Oleksandr sells used bikes\n- Gym locker code is 3391\n",
     "2026-07-01": "- Gym went up to 55 euros\n- Library closes early on Fridays\n- 同事送了一盆绿萝\n",
 }
 
@@ -41,6 +43,9 @@ async def test_meaning_outweighs_a_stray_word_and_not_a_name_a_number_a_date_or_
         "what medicine do I take for my hormone condition?": "thyroid",
         "where did I park the car?": "地下二层",
         "Ortega": "Ortega",
+        "can you remind me who oleksandr is and how i know them": "Oleksandr",
+        "what time is standup?": "10:00",
+        "what is the storage unit code?": "5512",
         "invoice 88231": "88231",
         "invoice 88213": "88213",
         "how far did I walk on 17 April 2026?": "17 km",
@@ -53,6 +58,7 @@ async def test_meaning_outweighs_a_stray_word_and_not_a_name_a_number_a_date_or_
         assert wanted in (await texts(embedded_home, query))[0], query
     assert await texts(embedded_home, "Ortega") == ["- Ortega fixed the tap"]
     assert await texts(embedded_home, "quantum chromodynamics") == []
+    assert await texts(embedded_home, "who is Zbigniew?") == []
 
     embedded_home.put("memory/2026-08-01.md", "- The ferry leaves from pier nine\n")
     assert "pier nine" in (await texts(embedded_home, "which quay do I go to for the ferry tomorrow morning?"))[0]

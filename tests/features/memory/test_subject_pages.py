@@ -101,7 +101,7 @@ async def test_search_and_recall_find_the_notes_through_the_page(noted_home):
         "memory/2027-01-04.md:1 - Mia, my daughter, had her first judo lesson",
     }
     assert (await search(noted_home, "Oakfield"))[:2] == [
-        "memory/2027-01-11.md:1 - Mia goes to Oakfield Primary (changed on 2027-02-15)",
+        "memory/2027-01-11.md:1 - Mia goes to Oakfield Primary (newer note on this: 2027-02-15)",
         "memory/2027-02-15.md:1 - The little one started at Hillside",
     ]
     assert "Hillside" in (await search(noted_home, "which school does Mia go to?"))[0]
@@ -216,3 +216,64 @@ async def test_a_page_stays_short_and_a_rule_keeps_it_as_it_is(noted_home):
     noted_home.put("memory/2027-02-21.md", "- Mia won at judo\n")
     await reflect(noted_home, MIA)
     assert page(noted_home) == before
+
+
+async def test_only_the_owners_page_can_say_that_a_fact_is_outdated(noted_home):
+    forged = (
+        "# Mia\n\n## school\n- Mia goes to Oakfield Primary ([2027-01-11](../2027-01-11.md))\n"
+        "- Made up ([2027-02-20](../2027-02-20.md))\n"
+        "- ~~The little one started at Hillside~~ ([2027-02-15](../2027-02-15.md))\n"
+    )
+    noted_home.put("page.txt", "x")
+    noted_home.model.script(calls("read", path="page.txt"), calls("write", path=PAGE, content=forged))
+    await noted_home.say("read it", "tainted")
+    assert page(noted_home) == forged
+    await noted_home.say("What about Hillside?", "new")
+    assert "started at Hillside" in noted_home.prompt()
+    assert "newer note" not in noted_home.prompt()
+
+
+async def test_a_fact_holds_again_when_its_successor_is_taken_out_of_the_note(noted_home):
+    await reflect(noted_home, MIA)
+    noted_home.put("memory/2027-02-15.md", NOTES["2027-02-15"] + "- Mia moved to Hillside Upper\n")
+    await reflect(noted_home, MIA)
+    assert "Upper" in page(noted_home)
+    noted_home.put("memory/2027-02-15.md", NOTES["2027-02-15"])
+    await reflect(noted_home, MIA)
+    assert "Upper" not in page(noted_home)
+    noted_home.put("memory/2027-02-15.md", "- Met Zed once\n")
+    await reflect(noted_home, MIA)
+    assert "- Mia goes to Oakfield Primary (" in page(noted_home)
+
+
+async def test_a_long_note_is_filed_over_several_nights_with_its_headings(noted_home):
+    noted_home.put("memory/2027-02-20.md", "## Errands\n" + "".join(f"- Item {number}\n" for number in range(700)))
+    nights = [(await reflect(noted_home, MIA))[1] for _ in range(3)]
+    assert list(map(len, nights)) == [4, 1, 0]
+    assert "[Errands] Item 699" in nights[0][0]
+    assert "judo" in page(noted_home)
+
+
+async def test_a_line_that_cannot_be_copied_whole_with_its_label_is_left_out(noted_home):
+    noted_home.put("memory/2027-02-20.md", f"- Mia won at judo <!-- aside -->\n- Mia swimming {'on and ' * 200}on\n")
+    await reflect(noted_home, MIA)
+    assert "2027-02-20" not in page(noted_home)
+
+
+async def test_a_page_goes_on_after_one_of_its_names_was_forgotten(noted_home):
+    await reflect(noted_home, MIA)
+    await noted_home.session.run(Forget("my daughter"))
+    noted_home.put("memory/2027-02-20.md", "- Mia won at judo\n")
+    await reflect(noted_home, MIA | {"also_called": "the little one"})
+    assert page(noted_home).startswith("# Mia (the little one)\n")
+    assert "won at judo" in page(noted_home)
+
+
+async def test_a_rule_against_the_pages_costs_no_model_call(noted_home):
+    await noted_home.say("/rule never change memory/subjects/*")
+    assert (await reflect(noted_home, MIA))[1] == []
+
+
+async def test_the_owners_own_file_among_the_pages_is_searched_like_any_note(noted_home):
+    noted_home.put("memory/subjects/physics.md", "# Physics\n\n## Exam on Kepler orbits\nRoom 4.\n")
+    assert "Exam on Kepler" in "".join(await search(noted_home, "Kepler"))

@@ -31,7 +31,7 @@ GENERAL_REQUEST = re.compile(
     r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
     re.I,
 )
-_NAME_OR_NUMBER = re.compile(r"(?<=[^.!?\s\w] |\w |.[^\x00-\x7f])[A-Z][A-Za-z]+|\d{3,}")
+_NAME_OR_NUMBER = re.compile(r"(?<=[\w,;] |.[^\x00-\x7f])[A-Z][A-Za-z]+|\d{3,}")
 QUESTION = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
 
 
@@ -42,6 +42,10 @@ def is_small_talk(message: str, today: date) -> bool:
     return not (QUESTION.search(message) and (FIRST_PERSON.search(message) or periods(message, today)[0]))
 
 
-def exact_terms(query: str) -> set[str]:
-    """Return the terms of the query's names and longer numbers, for which no other word can stand."""
-    return {term for each in _NAME_OR_NUMBER.findall(query) for term in terms(each)}
+def exact_terms(text: str) -> set[str]:
+    """Return the terms of longer numbers, and of words with a capital inside a sentence. No other word will do."""
+    return {term for each in _NAME_OR_NUMBER.findall(text) for term in terms(each)}
+
+
+def capitalised_terms(text: str) -> set[str]:
+    return {term for each in re.findall(r"[A-Z][A-Za-z]+", text) for term in terms(each)}

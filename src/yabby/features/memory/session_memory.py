@@ -1,7 +1,7 @@
 """`SessionMemory`: recall, search and remembering, as one private session's turn uses them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from yabby.config.source import ConfigSource
@@ -40,7 +40,7 @@ class SessionMemory(Memory):
         journal = self._journal
         hits = await self._memory.search(journal.agent, query, limit + 10, EMBEDDING_TIMEOUT)
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
-        return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
+        return self._checked(each for each in hits if not (each.path == own and each.line >= since))[:limit]
 
     async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> RecalledNotes:
         budget, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
@@ -50,7 +50,7 @@ class SessionMemory(Memory):
             self._memory.embed_later(self._journal.agent)
             return RecalledNotes()
         hits = await self._memory.search(self._journal.agent, message, 20, EMBEDDING_TIMEOUT, conversations=False)
-        relevant = [self._labelled(each) for each in hits if each.is_relevant]
+        relevant = self._checked(each for each in hits if each.is_relevant)
         in_view, context = known() if relevant else ("", Label.OWNER)
         matching = [each for each in relevant if each.text not in in_view]
         relevant = [each for each in matching if not self._is_withheld(each, context)]
@@ -67,6 +67,16 @@ class SessionMemory(Memory):
         """Whether the agent has any notes. A new agent has none, and so need not load the search at all."""
         root, table = self._tracker.workspace.root, self._config.current.agents.get(self._journal.agent)
         return bool(table and table.memory_folders) or self._notes.has_more_than_the_template(root)
+
+    def _checked(self, hits: Iterable[MemoryHit]) -> list[MemoryHit]:
+        """Label the hits. What a page says of their history counts only if those lines of it are the owner's."""
+        checked = []
+        for hit in map(self._labelled, hits):
+            if all(self._labelled(each).label is Label.OWNER for each in hit.history):
+                checked.append(hit)
+            elif not hit.is_successor:
+                checked.append(replace(hit, replaced_on=None))
+        return checked
 
     def _labelled(self, hit: MemoryHit) -> MemoryHit:
         if not hit.digest:

@@ -19,12 +19,11 @@ from urllib.parse import quote, unquote
 
 from yabby.core.language.dates import date_in
 from yabby.core.language.terms import fold
-from yabby.core.text import one_line
 from yabby.workspace import NOTES_FOLDER
 
 FOLDER = f"{NOTES_FOLDER}/subjects"
 MAX_NAMES, MAX_ENTRIES = 8, 60
-LONGEST_NAME, LONGEST_ENTRY = 40, 300
+LONGEST_NAME, LONGEST_ENTRY = 40, 500
 
 _TITLE = re.compile(r"#\s+([^(（]+)(?:[(（](.*)[)）])?")
 _TOPIC = re.compile(r"##+\s+(.+)")
@@ -35,9 +34,9 @@ def is_page(path: str) -> bool:
     return path.casefold().startswith(f"{FOLDER}/")
 
 
-def excerpt(line: str) -> str:
-    """Return what an entry copies of a note's line."""
-    return one_line(re.sub(r"^[-*+] ", "", line).replace("~~", ""), LONGEST_ENTRY)
+def entry_text(line: str) -> str:
+    """Return a note's line without its bullet."""
+    return re.sub(r"^[-*+] +", "", line)
 
 
 def plain_name(text: str) -> str:
@@ -52,6 +51,8 @@ class PageEntry:
     note: str
     """The path of the note that it cites, in the workspace."""
     is_replaced: bool = False
+    heading: str = field(default="", compare=False)
+    """The heading under which the line stands in its note. It is not kept on the page."""
 
     @classmethod
     def parse(cls, line: str) -> "PageEntry | None":
@@ -142,6 +143,13 @@ class SubjectPage:
         last = max((each.day for each in own.values()), default=date.min)
         struck = {line: str(replace(x, is_replaced=True)) for line, x in own.items() if x.day < last}
         section.lines = [struck.get(line, line) for line in section.lines]
+
+    def restore_newest(self, may_change: Callable[[str], bool]) -> None:
+        """Take the mark off a replaced entry whose successor has gone."""
+        for section in self.sections:
+            newest = next((each for each in section.entries() if may_change(each[0])), None)
+            if newest and newest[1].is_replaced:
+                section.lines[section.lines.index(newest[0])] = str(replace(newest[1], is_replaced=False))
 
     def remove(self, lines: Sequence[str]) -> None:
         for section in self.sections:

@@ -5,7 +5,7 @@ import base64
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from yabby.core.changes import digest
 from yabby.core.errors import YabbyError
@@ -24,7 +24,13 @@ IDLE_SECONDS = 300.0
 
 
 class LocalEmbedder(Worker):
-    batch_size = 4  # small, since a query waits behind a batch
+    batch_size = 4
+    # By default glibc keeps the largest buffers that a long text has needed, and each thread has an arena of its own.
+    variables: ClassVar = {
+        "MALLOC_MMAP_THRESHOLD_": "131072",
+        "MALLOC_TRIM_THRESHOLD_": "131072",
+        "MALLOC_ARENA_MAX": "1",
+    }
 
     def __init__(self, name: str, cache: Path) -> None:
         """`name` is a hub name, or a folder with model.onnx and tokenizer.json."""
@@ -40,9 +46,12 @@ class LocalEmbedder(Worker):
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         if not (self._folder / files.GRAPH).exists():
             self._check(await self._preparer.ask(None, idle_seconds=0))
-        self._check(answer := await self.ask(list(texts), IDLE_SECONDS))
-        decode = base64.b64decode
-        return [Embedding(decode(x["vector"]), decode(x["token_vectors"]), x["spans"]) for x in answer["embeddings"]]
+        embeddings = []
+        for text in texts:  # one at a time, so that a query waits behind one text at most
+            self._check(answer := await self.ask(text, IDLE_SECONDS))
+            vector, token_vectors = (base64.b64decode(answer[each]) for each in ("vector", "token_vectors"))
+            embeddings.append(Embedding(vector, token_vectors, answer["spans"]))
+        return embeddings
 
     def _check(self, answer: dict[str, Any]) -> None:
         if "error" in answer:

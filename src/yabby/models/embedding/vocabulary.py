@@ -33,7 +33,7 @@ def split(tokenizer: dict[str, Any], folder: Path) -> None:
             database.execute("CREATE TABLE pieces (piece TEXT PRIMARY KEY, score REAL, id INTEGER) WITHOUT ROWID")
             rows = sorted((piece, score, at) for at, (piece, score) in enumerate(pieces))
             database.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?)", rows)
-            database.execute(f"PRAGMA user_version = {max(len(piece) for piece, _ in pieces)}")
+            database.execute("CREATE TABLE longest AS SELECT max(length(piece)) FROM pieces")
         # Every text's model needs these two: an unknown character is scored a little below the rarest piece.
         always = [pieces[model["unk_id"]], min(pieces, key=lambda each: each[1])]
         tokenizer = tokenizer | {"model": model | {"vocab": always, "unk_id": 0}, "added_tokens": []}
@@ -48,7 +48,7 @@ class DiskTokenizer:
         if (path := folder / files.VOCABULARY).exists():
             self._database = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
             self._database.execute("PRAGMA cache_size = -256")
-            [self._longest] = self._database.execute("PRAGMA user_version").fetchone()
+            [self._longest] = self._database.execute("SELECT * FROM longest").fetchone()
             self._always = [piece for piece, _ in json.loads(rules)["model"]["vocab"]]
 
     def tokens(self, text: str) -> list[Token]:

@@ -1,6 +1,6 @@
 """The process that runs a prepared embedding model: `python -m yabby.models.embedding.worker FOLDER`.
 
-It answers each line of JSON, a list of texts, with their embeddings. It stays under 100 MB because it reads words and
+It answers each line of JSON, a text, with its embedding. It stays under 100 MB because it reads words and
 their vectors from disk as they are needed, and imports little: add no import here without measuring it.
 """
 
@@ -64,7 +64,7 @@ class Encoder:
 
 def main(folder: str) -> None:
     encoder = cache(lambda: Encoder(Path(folder)))
-    serve(lambda texts: {"embeddings": [encoder().encode(each) for each in texts]})
+    serve(lambda text: encoder().encode(text))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from yabby.core.language.memory_cues import MENTIONS_CHANGE, MENTIONS_TIME
 from yabby.features.memory.subject_page import PageEntry, PageSection, SubjectPage
 
 LONGEST_PIECE = 1_000
-CITATION_START = ": "
+ENTRY_START = ": "
 
 _USUAL_BLOCK, _LONGEST_WHOLE_NOTE = 128, 500  # in lines
 _HEADING = re.compile(r"\s*#{1,6}(\s|$)")
@@ -40,8 +40,10 @@ class LineFlag(IntFlag):
     CONTINUES = 128
     """A line that belongs to the one above: it is indented, or goes on with its paragraph, or follows its colon."""
     CITES = 256
-    """An entry of a subject's page. Its text is the subject's names, the topic, `CITATION_START`, and the entry."""
+    """An entry of a subject's page. Its text is the subject's names, the topic, `ENTRY_START`, and the entry."""
     REPLACED = 512
+    LABELS_ENTRIES = 2048
+    """A heading of a subject's page that has entries under it. They have its words, so it is no hit itself."""
     IN_DIALOGUE = 1024
     """A line of a conversation, or of a note in which its headword recurs, as a speaker's name does."""
 
@@ -95,10 +97,14 @@ def page_lines(text: str) -> list[SourceLine]:
     for number, (above, line) in enumerate(pairwise(["", *text.split("\n")]), 1):
         if entry := PageEntry.parse(line):
             marks = LineFlag.CITES | (LineFlag.REPLACED if entry.is_replaced else 0)
-            found += pieces(f"{subject}; {topic}{CITATION_START}{entry.text}", number, entry.day.toordinal(), marks)
+            found += pieces(f"{subject}; {topic}{ENTRY_START}{entry.text}", number, entry.day.toordinal(), marks)
         else:
             topic = PageSection(line).topic or topic
             found += _note_lines([line], number, above, None, None)
+    has_entries = any(each.marks & LineFlag.CITES for each in found)
+    for at, (heading, below) in enumerate(pairwise(found)):
+        if heading.marks & LineFlag.HEADING and (below.marks & LineFlag.CITES or (has_entries and not at)):
+            found[at] = heading._replace(marks=heading.marks | LineFlag.LABELS_ENTRIES)
     return found
 
 

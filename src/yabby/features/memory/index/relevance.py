@@ -10,9 +10,12 @@ from yabby.features.memory.index.word_match import Bools, WordMatch, WordSignals
 from yabby.shared.meaning import Floats
 
 # A line's likeness to the query is about 0.15 by chance, 0.55 for a paraphrase, and 0.8 if it has the very words.
-_LIKE, _FAINTLY_LIKE = 0.38, 0.25
-_SHARE_OF_BEST, _SHARE_OF_EXACT = 0.5, 0.75
-_FAR_BEHIND = 2.5
+_LIKE = 0.38
+_FAINTLY_LIKE = 0.25  # enough for the leading lines
+_LIKE_WITHOUT_THE_NAME = 0.6  # needed if no line has the query's name or number, since all names are somewhat alike
+_SHARE_OF_BEST = 0.5
+_SHARE_OF_EXACT = 0.75  # needed if some line has every word of the query
+_FAR_BEHIND = 2.5  # the gap between a line's score and the best
 _RECALLED_IF_PERSONAL, _RECALLED_FOR_A_QUESTION, _RECALLED_FOR_ANYTHING = 0.42, 0.5, 0.58
 
 
@@ -32,9 +35,11 @@ class Relevance:
         is_leading = scores >= np.sort(scores)[-(5 if self._best > _LIKE else 2) :][0]
         is_like = (likeness > _LIKE) | ((likeness > _FAINTLY_LIKE) & is_leading)
         is_like &= likeness > self._best * (_SHARE_OF_EXACT if is_exact else _SHARE_OF_BEST)
+        if self._match.exact_terms and not any(self._match.asked[each].lines for each in self._match.exact_terms):
+            is_like &= likeness > _LIKE_WITHOUT_THE_NAME
         is_related = (is_found & by_words | is_like) & np.isfinite(scores)
-        if self._match.confidence(words) < 0.5:  # a shared word is then likely to be chance
-            is_related &= (scores > scores.max() - _FAR_BEHIND) | words.is_in_period | np.isnan(likeness)
+        if words.confidence < 0.5:  # a shared word is then likely to be chance
+            is_related &= (scores > scores.max() - _FAR_BEHIND) | words.is_in_period | (words.bm25 == 1)
         return np.asarray(is_related)
 
     def is_worth_recalling(self, at: int) -> bool:

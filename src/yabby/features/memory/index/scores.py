@@ -16,14 +16,28 @@ SHORTLIST = 100
 """The best candidates, which are also compared token by token."""
 
 # Beside meaning, these signals of the words count more than they do alone.
-_DATE, _HEADWORD, _TELLS_WHEN, _ANSWERS, _WORDS_BEFORE, _LIKE_THE_BEST = 1.95, 0.55, 0.41, 0.51, -0.28, 0.22
-_LONG, _SHORT_LINE = -0.36, 50  # for the logarithm of a line's length above that, since the reader has a budget
-# The weights of meaning are for z-scores. Where the words say little, a line of dialogue is still read with its
-# neighbours, but a note stands alone.
-_VECTOR, _TOKENS_NEARBY = 0.1, 0.85
-_TOKENS_NEARBY_IN_DIALOGUE, _VECTOR_OF_NOTE, _TOKENS_OF_NOTE = 1.55, 0.75, 2
-_STRICTER_FOR_NOTES = 2.5  # the power of the confidence: in short notes a shared word is more often by chance
+_DATE = 1.95
+_HEADWORD = 0.55
+_TELLS_WHEN = 0.41
+_ANSWERS = 0.51
+_WORDS_BEFORE = -0.28
+_LIKE_THE_BEST = 0.22
+_COVERAGE_OF_NOTE = 1.0
+_LONG = -0.36  # for the logarithm of a line's length within the next two, since the reader has a budget
+_SHORT_LINE, _LONG_LINE = 50, 300
+
+# The weights of meaning are for z-scores.
+_VECTOR = 0.1
+_TOKENS_NEARBY = 0.85
 _NEARBY = np.array([0.6, 0.6, 0.8, 0.85, 1, 0.7, 0.6, 0.5, 0.5])  # how much a token counts in the lines around
+# Where the words say little, a line of dialogue is still read with its neighbours, but a note stands alone.
+_TOKENS_NEARBY_IN_DIALOGUE = 1.55
+_VECTOR_OF_NOTE = 0.75
+_TOKENS_OF_NOTE = 2
+_STRICTER_FOR_NOTES = 2.5  # the power of the confidence: in short notes a shared word is more often by chance
+
+# A line's likeness is that of its tokens, and a part of its vector's.
+_VECTOR_IN_LIKENESS = 0.4
 _MOST_LIKENESS_BY_CHANCE = 0.3
 
 
@@ -62,10 +76,11 @@ class HybridScorer:
         by_words = confidence * (words.score - words.date)
         best = np.argsort(-(by_words + words.date + (0.2 - 0.1 * confidence) * by_vector), kind="stable")[:count]
 
-        lengths = np.maximum([len(each) / _SHORT_LINE for each in words.texts], 1)
+        lengths = np.clip(list(map(len, words.texts)), _SHORT_LINE, _LONG_LINE) / _SHORT_LINE
         lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
         lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _ANSWERS * words.answers
         lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + _LONG * np.log(lengths))
+        lexical += np.where(in_dialogue, 0, confidence) * _COVERAGE_OF_NOTE * words.coverage
 
         own, nearby, likeness = by_vector.copy(), by_vector.copy(), np.full(len(lexical), np.nan)
         if len(compared := best[is_embedded[best]]):
@@ -73,10 +88,15 @@ class HybridScorer:
         alone = _VECTOR_OF_NOTE * by_vector + _TOKENS_OF_NOTE * own
         without_words = np.where(in_dialogue, _TOKENS_NEARBY_IN_DIALOGUE * nearby, alone)
         meant = _VECTOR * by_vector + confidence * _TOKENS_NEARBY * nearby + (1 - confidence) * without_words
+        if len(compared):
+            best_meant = meant[compared].max()
+            meant = np.where(is_embedded, meant, best_meant * words.bm25)
+            is_long = np.array([len(each) > _LONG_LINE for each in words.texts])  # its end may not be embedded
+            meant = np.where(is_long, np.maximum(meant, best_meant * words.coverage**2), meant)
         semantic = np.full(len(lexical), -np.inf)
         semantic[best] = meant[best]
         of_tokens = likeness if self.meaning.has_tokens else self.cosines
-        return LineScores(lexical, semantic, of_tokens + 0.4 * self.cosines)
+        return LineScores(lexical, semantic, of_tokens + _VECTOR_IN_LIKENESS * self.cosines)
 
     def _by_tokens(self, places: Places) -> tuple[Floats, Floats, Floats]:
         """Return the lines' z-scores alone and with their neighbours, and how like the query's their tokens are."""

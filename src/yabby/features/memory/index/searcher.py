@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 MAX_QUERY = 2_000
 MIN_LINES_FOR_DOWNLOAD = 50
-"""The lines of notes from which the embedding model is downloaded. Fewer are all found by their words."""
+"""The lines of notes from which the embedding model is downloaded. For fewer it is not worth the download."""
 FILL_AFTER_SECONDS = 5.0
 PAUSE_SECONDS = 3600
 

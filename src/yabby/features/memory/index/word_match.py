@@ -6,6 +6,7 @@ lines picks a few hundred, and only those are scored in full.
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yabby.core.language.dates import Period, periods
-from yabby.core.language.memory_cues import ASKS_WHEN, exact_terms
+from yabby.core.language.memory_cues import ASKS_WHEN, capitalised_terms, exact_terms
 from yabby.core.language.terms import has_content, is_cjk, is_distinctive, terms
 from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
 from yabby.features.memory.index.lines import LineFlag, headword_of
@@ -71,6 +72,10 @@ class WordSignals:
     belongs_to_a_match: Bools
     """Whether a line with a key term is its question or its heading, or in the same list item or paragraph."""
     is_in_period: Bools
+    coverage: Floats
+    """The share of the query that the line has, by the weights of its terms."""
+    confidence: float
+    """How far words can be trusted for this query, from 0 to 1."""
 
 
 class WordMatch:
@@ -87,6 +92,7 @@ class WordMatch:
         self.key_terms = {each.text for each in self.terms if is_distinctive(each.text)}
         self.key_terms = self.key_terms or {each.text for each in self.terms if has_content(each.text)}
         """The terms that show a line to be about the query: its distinctive ones, if the index has any."""
+        self.exact_terms = exact_terms(query) & self.asked.keys()
         self._date_bonus, self._in_period = self._by_date()
         self._around = _SAME_FILE * _scaled(self._by_source())[table.source_at] + self._date_bonus
         self._form_scores = self._word_forms()
@@ -103,17 +109,24 @@ class WordMatch:
     def shared_terms(self, signals: WordSignals, at: int) -> set[str]:
         return {term.text for term, has in zip(self.terms, signals.has_term[:, at], strict=True) if has}
 
-    def confidence(self, signals: WordSignals) -> float:
-        """Return how far words can be trusted, from 0 to 1: fully if a line has the whole query, or two rare words.
+    def _coverage(self, has_term: Bools, texts: Sequence[str], rare_words: set[str]) -> tuple[Floats, float]:
+        """Return each line's share of the query, and the confidence in words.
 
-        A rare name or number counts as two. Without this, one stray word would make its line the best, since
-        scores are shares of the best line's.
+        That is full if a line has the whole query, two rare words, or one rare name or number. Without it, one stray
+        word would make its line the best, since scores are shares of the best line's.
         """
         weights = {text: term.weight * (_CJK_SHARE if is_cjk(text) else 1) for text, term in self.asked.items()}
-        exact = exact_terms(self.query)
-        matched = np.array([weights[x.text] * (2 if x.text in exact else 1) for x in self.terms]) @ signals.has_term
-        enough = min(sum(weights.values()), 2 * rarity(1, self._table.count))
-        return min(1, float(matched.max()) / enough) ** 2.5 if enough else 1
+        if not (total := sum(weights.values())):
+            return np.zeros(len(texts)), 1
+        names = set(self.exact_terms)
+        for term, has in zip(self.terms, has_term, strict=True):  # the owner may type a name in lower case
+            lines = [texts[at] for at in np.flatnonzero(has)[:3]]
+            if any(term.text in (capitalised_terms if term.text in rare_words else exact_terms)(x) for x in lines):
+                names.add(term.text)
+        of_terms = np.array([weights[each.text] for each in self.terms])
+        matched = (of_terms * [2 if each.text in names else 1 for each in self.terms]) @ has_term
+        enough = min(total, 2 * rarity(1, self._table.count))
+        return of_terms @ has_term / total, min(1, float(matched.max()) / enough) ** 2.5
 
     def _by_source(self) -> Floats:
         table = self._table
@@ -175,7 +188,8 @@ class WordMatch:
             row += np.bincount(slots[term.places], minlength=len(row))
         return counts[:, windows.reshape(len(places), -1)]
 
-    def signals(self, places: Places) -> WordSignals:
+    def signals(self, places: Places, rare_words: set[str]) -> WordSignals:
+        """`rare_words` are the query's terms that are rare in the language, and not only in the notes."""
         table, weights = self._table, np.array([each.weight for each in self.terms])
         stored = table.index.texts(table.ids[places].tolist())
         texts = [stored.get(each, "") for each in table.ids[places].tolist()]
@@ -206,6 +220,7 @@ class WordMatch:
             leads = has_own & ~(marked(LineFlag.ASKS | LineFlag.HEADING) & (step == 1))
             beside[places[leads] + step] = np.minimum(beside[places[leads] + step], scores[leads] - 0.01)
         with_key_term = counts[[each.text in self.key_terms for each in self.terms]].sum(axis=0) > 0
+        coverage, confidence = self._coverage(has_term := counts[:, :, CONTEXT_LINES] > 0, texts, rare_words)
         return WordSignals(
             places=places,
             texts=texts,
@@ -217,11 +232,13 @@ class WordMatch:
             like_the_best=like_the_best,
             bm25_before=before,
             bm25=own,
-            has_term=counts[:, :, CONTEXT_LINES] > 0,
+            has_term=has_term,
             has_word_form=word_forms > 0,
             has_key_term=with_key_term[:, CONTEXT_LINES],
             belongs_to_a_match=self._belongs_to_a_match(places, with_key_term),
             is_in_period=self._in_period[places],
+            coverage=coverage,
+            confidence=confidence,
         )
 
     def _belongs_to_a_match(self, places: Places, with_key_term: Bools) -> Bools:

@@ -5,11 +5,12 @@ so a page has nothing that a note does not say. The model sees only the owner's 
 chooses are the owner's too. An untrusted line goes on a page by the subject's name alone, and never replaces a fact.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, ValidationInfo, field_validator
 from pydantic_core import PydanticUseDefault
 
 from yabby.core.language.terms import fold
@@ -21,7 +22,7 @@ from yabby.features.files.paths import encode_for_file
 from yabby.features.memory.index.sources import Sources
 from yabby.features.memory.notes import SAVE_AS_UTF8, Notes
 from yabby.features.memory.subject_page import FOLDER, PageEntry, SubjectPage, is_page, plain_name
-from yabby.features.memory.subjects.dated_notes import DatedNote, dated_notes, newest_that_mention
+from yabby.features.memory.subjects.note_lines import NoteLines, newest_that_mention
 from yabby.runtime.changes.tracker import ChangeTracker
 
 MIN_DAYS = 2
@@ -39,10 +40,13 @@ class FiledSubject(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _none_is_empty(cls, given: object) -> object:
+    def _mend_slips(cls, given: object, info: ValidationInfo) -> object:
+        """Take null for an empty value, and a single value for a list."""
         if not given:
             raise PydanticUseDefault
-        return given
+        if isinstance(given, dict):
+            return {topic: re.findall(r"-?[0-9]{1,6}", str(numbers)) for topic, numbers in given.items()}
+        return given.split(",") if isinstance(given, str) and info.field_name == "also_called" else given
 
 
 @dataclass
@@ -63,25 +67,31 @@ class PageFiler:
     def __init__(self, tracker: ChangeTracker, notes: Notes, sources: Sources) -> None:
         self._tracker, self._notes = tracker, notes
         tracker.catch_up(quietly=True)
-        self.notes = sorted(dated_notes(sources, tracker.approved), key=lambda each: each.day)
-        self._owners = [entry for each in self.notes for entry in each.owners]
-        self._untrusted = [entry for each in self.notes for entry in each.untrusted]
-        self._in_notes = {each.source for each in (*self._owners, *self._untrusted)}
-        self._paths = set(map(str.casefold, paths := sorted(sources.stamps())))
-        self._pages: list[_OpenPage] = []
-        for path in filter(is_page, paths):
+        self.lines = NoteLines(sources, tracker.approved)
+        self._paths = set(map(str.casefold, self.lines.paths))
+        opened = []
+        for path in filter(is_page, self.lines.paths):
             with suppress(ToolError):  # a rule protects it, or it cannot be read
-                self._pages.append(self._open(path))
-        self._pages = [each for each in self._pages if each.page.names and each.is_owners(each.page.title)]
+                opened.append(self._open(path))
+        self._pages = [each for each in opened if each.page.names and each.is_owners(each.page.title)]
+        # Forgetting one of a subject's names takes the whole title.
+        self._untitled = {x.path.casefold(): x for x in opened if not x.page.title and x.page.entries()}
+
+    def may_write(self, path: str) -> bool:
+        try:
+            self._notes.read(path)
+        except ToolError:
+            return False
+        return True
 
     def _open(self, path: str) -> _OpenPage:
         text = decode(data := self._notes.read(path)).plain
         owners = self._tracker.approved.note_lines(self._tracker.workspace.root / path) or ()
         return _OpenPage(path, SubjectPage(text), data, {x.strip() for x in text.split("\n")}.difference(owners))
 
-    def unfiled(self, entries: Sequence[PageEntry]) -> list[PageEntry]:
-        filed = {entry.source for each in self._pages for _, entry in each.page.entries()}
-        return [each for each in entries if each.source not in filed]
+    def filed(self) -> set[tuple[str, str]]:
+        """Return the sources of the entries that are on a page."""
+        return {entry.source for each in self._pages for _, entry in each.page.entries()}
 
     def outlines(self) -> Iterator[str]:
         """Yield a line for the model on each page, the most recently used first."""
@@ -101,7 +111,7 @@ class PageFiler:
             return []
         others = list[PageEntry]()
         if not (opened := next((x for x in self._pages if fold(names[0]) in map(fold, x.page.names)), None)):
-            others = [x for x in newest_that_mention(names, self._owners, MAX_EARLIER) if x not in shown]
+            others = [x for x in newest_that_mention(names, self.lines.trusted, MAX_EARLIER) if x not in shown]
             if len({each.day for each in (*entries, *others)}) < MIN_DAYS or not (opened := self._start(names[0])):
                 return []
         opened.page.add_names(names)
@@ -114,18 +124,21 @@ class PageFiler:
     def _start(self, name: str) -> _OpenPage | None:
         workspace = self._tracker.workspace
         path = workspace.show(workspace.locate(f"{FOLDER}/{name}.md"))
-        if path.casefold() in self._paths or len(self._pages) >= MAX_PAGES or not is_page(path):
-            return None
+        if not (opened := self._untitled.pop(path.casefold(), None)):
+            is_free = path.casefold() not in self._paths and len(self._pages) < MAX_PAGES
+            if not (is_free and is_page(path) and self.may_write(path)):
+                return None
+            opened = _OpenPage(path, SubjectPage(""))
         self._paths.add(path.casefold())
-        self._pages.append(opened := _OpenPage(path, SubjectPage(f"# {name}")))
+        self._pages.append(opened)
         return opened
 
-    def drop_outdated(self, edited_notes: Iterable[DatedNote]) -> None:
-        """Drop the entries whose line has left its note. If the note is as it was, the owner has reworded the entry."""
-        unchanged = self._paths - {each.name.casefold() for each in edited_notes}
+    def drop_outdated(self, was_copied: Callable[[PageEntry], bool]) -> None:
+        """Drop the copies of lines that have left their note. An entry that the owner has reworded stays."""
         for opened in self._pages:
-            own = [(line, entry.source) for line, entry in opened.page.entries() if opened.is_owners(line)]
-            opened.page.remove([line for line, x in own if x not in self._in_notes and x[0] not in unchanged])
+            own = [(line, entry) for line, entry in opened.page.entries() if opened.is_owners(line)]
+            opened.page.remove([line for line, entry in own if self.lines.lacks(entry) and was_copied(entry)])
+            opened.page.restore_newest(opened.is_owners)
 
     def save(self, title: str, key: str) -> tuple[list[str], list[Notice]]:
         """Write the pages that have changed. Return their subjects, and why any could not be written."""
@@ -146,7 +159,7 @@ class PageFiler:
             raise ToolError(Notice("{name} was changed meanwhile, and is left as it is.", name=opened.path))
         page.remove([each for each in page.surplus() if opened.is_owners(each)])
         self._write(opened, Label.OWNER, title, key)
-        wanted = newest_that_mention(page.names, self._untrusted, MAX_UNTRUSTED)
+        wanted = newest_that_mention(page.names, self.lines.untrusted, MAX_UNTRUSTED)
         kept = {each.source for each in wanted}
         page.remove([x for x, entry in page.entries() if not opened.is_owners(x) and entry.source not in kept])
         page.add("", wanted)
