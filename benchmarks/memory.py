@@ -42,7 +42,7 @@ def sentence(words: int) -> str:
 class Noise:
     """Stands in for the embedding model, whose own time does not depend on the number of notes."""
 
-    name, batch_size, needs_download = "noise", 64, False
+    name, batch_size, needs_download, seconds_to_start = "noise", 64, False, 0
 
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         noise, found = np.random.default_rng(chance.getrandbits(32)), []

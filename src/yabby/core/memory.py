@@ -82,6 +82,10 @@ class Embedder(Protocol):
     @property
     def needs_download(self) -> bool: ...
 
+    @property
+    def seconds_to_start(self) -> float:
+        """How much longer than usual the next answer is worth waiting for."""
+
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         """Raises `YabbyError`."""
 

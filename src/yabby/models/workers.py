@@ -23,6 +23,8 @@ class Worker:
     def __init__(self, module: str, *arguments: str) -> None:
         self._command = python_module(module, *arguments)
         self._child: ChildProcess | None = None
+        self.is_ready = False
+        """Whether the process runs, and has answered before."""
         self._lock = asyncio.Lock()
         self._idle_timer: asyncio.Task[None] | None = None
 
@@ -44,6 +46,7 @@ class Worker:
             if "error" in answer:
                 await self._end()
             else:
+                self.is_ready = True
                 self._idle_timer = asyncio.create_task(self._end_after(idle_seconds))
             return answer
 
@@ -52,7 +55,7 @@ class Worker:
         await self._end()
 
     async def _end(self) -> None:
-        child, self._child = self._child, None
+        child, self._child, self.is_ready = self._child, None, False
         if child:
             await child.close()
 

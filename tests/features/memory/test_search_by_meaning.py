@@ -65,7 +65,8 @@ async def test_meaning_outweighs_a_stray_word_and_not_a_name_a_number_a_date_or_
 
 
 async def test_a_paraphrase_brings_its_note_unasked_and_other_messages_bring_none(embedded_home, monkeypatch):
-    monkeypatch.setattr("yabby.features.memory.session_memory.EMBEDDING_TIMEOUT", 60)
+    await embedded_home.restart()  # the model must start again, as after a pause
+    monkeypatch.setattr("yabby.models.embedding.embedders.START_SECONDS", 60)
     messages = {"where did I park my car?": "地下二层", "Write a limerick about a walrus.": "", "good morning!": ""}
     for number, (message, wanted) in enumerate(messages.items()):
         await embedded_home.say(message, str(number))

@@ -51,7 +51,7 @@ class ExtensionEmbeddings:
         if not known:
             return None
         task = self._tasks.start(_embed_or_warn(embedder, [query := query[:LONGEST_QUERY]]))
-        await asyncio.wait([task], timeout=timeout)  # a late answer has still started the model for the next query
+        await asyncio.wait([task], timeout=timeout + embedder.seconds_to_start)
         if not (task.done() and (embeddings := task.result())):
             return None
         need, places = self._needs[embedder.name], list(known)

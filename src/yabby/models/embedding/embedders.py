@@ -20,7 +20,7 @@ from yabby.net.http_clients import service_client
 # This model places a sentence and its translation together, so an English question finds a Chinese note. It is
 # Apache-2.0, and its makers publish it as ONNX.
 DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-IDLE_SECONDS = 300.0
+IDLE_SECONDS, START_SECONDS = 300.0, 2.0
 
 
 class LocalEmbedder(Worker):
@@ -42,6 +42,11 @@ class LocalEmbedder(Worker):
     @property
     def needs_download(self) -> bool:
         return not ((self._folder / files.GRAPH).exists() or (self._source / files.MODEL).exists())
+
+    @property
+    def seconds_to_start(self) -> float:
+        """Most messages come after a pause, in which the process has ended. It starts again in about half a second."""
+        return START_SECONDS if not self.is_ready and (self._folder / files.GRAPH).exists() else 0
 
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         if not (self._folder / files.GRAPH).exists():
@@ -75,6 +80,7 @@ class RemoteEmbedder:
 
     batch_size = 64
     needs_download = False
+    seconds_to_start = 0.0
 
     def __init__(self, provider: Provider, model: str) -> None:
         self.name, self._provider, self._model = f"{provider.name}/{model}", provider, model

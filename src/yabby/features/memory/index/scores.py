@@ -79,7 +79,8 @@ class HybridScorer:
         lengths = np.clip(list(map(len, words.texts)), _SHORT_LINE, _LONG_LINE) / _SHORT_LINE
         lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
         lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _ANSWERS * words.answers
-        lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + _LONG * np.log(lengths))
+        for_length = _LONG * np.log(lengths) * np.where(in_dialogue, 1, 1 - words.coverage**2)
+        lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + for_length)
         lexical += np.where(in_dialogue, 0, confidence) * _COVERAGE_OF_NOTE * words.coverage
 
         own, nearby, likeness = by_vector.copy(), by_vector.copy(), np.full(len(lexical), np.nan)

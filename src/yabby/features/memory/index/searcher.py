@@ -135,7 +135,7 @@ class MemorySearcher:
         if not await self._do(lambda table: self._vector_index_for(table, embedder).load()):
             return None
         task = self._tasks.start(self._embed(embedder, [query]))
-        await asyncio.wait([task], timeout=timeout)
+        await asyncio.wait([task], timeout=None if timeout is None else timeout + embedder.seconds_to_start)
         return vectors[0] if task.done() and not task.cancelled() and (vectors := task.result()) else None
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[Embedding] | None:
