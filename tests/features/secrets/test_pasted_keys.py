@@ -211,7 +211,7 @@ async def test_the_answer_can_be_entered_in_the_web_app(gateway_home, owner_brow
     await page.get_by_role("link", name="Enter it in a form").click()
     await page.get_by_label("the key or password for SHOP_PASSWORD").fill(PASSWORD)
     await page.get_by_role("button", name="Save").click()
-    await page.get_by_text("Let the agent use SHOP_PASSWORD at: shop.example").first.wait_for()
+    await page.locator(".card.approval").get_by_text("Let the agent use SHOP_PASSWORD at: shop.example").wait_for()
     await home.wait_until_idle()
     assert "Approval" in home.channel.shown()[-1]
     assert_is_kept_secret(home, PASSWORD)

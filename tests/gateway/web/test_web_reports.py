@@ -18,7 +18,7 @@ def uses(tokens):
 
 async def test_search_marks_the_match_sets_neighbours_apart_and_names_skipped_files(gateway_home, web_client):
     long = f"- {'Nothing much happened. ' * 30}The plumbers fixed the <boiler>."
-    gateway_home.put("memory/2027-01-05.md", f"- Bought rice.\n{long}\n- Fed the cat.\n")
+    gateway_home.put("memory/2027-01-05.md", f"- Bought rice.\n  {long}\n  - Fed the cat.\n- Train was late.\n")
     gateway_home.put("memory/damaged.md", b"\x00\xff\x00\x01" * 100)
     page = await read(web_client, "/memory", q="plumber boiler")
     assert texts(page, ".found mark") == ["plumbers", "boiler"]
