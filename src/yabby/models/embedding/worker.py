@@ -1,6 +1,6 @@
 """The process that runs a prepared embedding model: `python -m yabby.models.embedding.worker FOLDER`.
 
-It answers each line of JSON, a text, with its embedding. It stays under 100 MB because it reads words and
+It answers each line of JSON, a text, with its embedding. It takes about 95 MB because it reads words and
 their vectors from disk as they are needed, and imports little: add no import here without measuring it.
 """
 

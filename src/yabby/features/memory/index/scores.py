@@ -1,6 +1,7 @@
 """Scores lines by their words and their meaning together.
 
-The weights are rounded from a softmax regression on the recall sets that docs/reference/figures.md marks as tuned on.
+The weights began as a softmax regression on the public sets that docs/reference/figures.md names and on the tuning
+sets in benchmarks/recall, and were then adjusted by their results on those.
 """
 
 from dataclasses import dataclass
