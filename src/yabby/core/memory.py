@@ -37,7 +37,7 @@ class MemoryHit:
     is_successor: bool = False
     """Whether it is a hit only because a page says that it has replaced one."""
     history: Sequence["MemoryHit"] = ()
-    """The lines of the page on which those two rest."""
+    """The page's lines that say so. `replaced_on` and `is_successor` can be trusted only as far as these can."""
 
     def __str__(self) -> str:
         when = f" ({self.day})" if self.day and str(self.day) not in f"{self.path} {self.text}" else ""

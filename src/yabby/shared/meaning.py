@@ -5,7 +5,6 @@ One vector for a whole text blurs its details. Here each token of the query find
 the signs of its vector, which is 48 bytes with the default model.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -23,11 +22,6 @@ _TOKENS_AT_ONCE = 1_024  # unpacked, a token takes 32 times its stored size
 def unit(vectors: Floats) -> Floats:
     """Scale each vector to the length 1."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9))
-
-
-def rarity(having: int, among: int) -> float:
-    """Return BM25's inverse document frequency of a term that `having` of `among` texts have."""
-    return math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))
 
 
 def z_scores(values: Floats, usual: Floats) -> Floats:
@@ -61,7 +55,7 @@ class QueryMeaning:
         heaviest = np.argsort(-weights, kind="stable")[:MAX_QUERY_TOKENS]
         self._tokens, self._weights = vectors[heaviest], weights[heaviest] / weights[heaviest].sum()
 
-    def split_words(self) -> set[str]:
+    def rare_words(self) -> set[str]:
         """Return the terms whose stems take several tokens. The model has a token for each common word."""
         cuts = [end for _, end in self._spans]
         stems = [(start, term) for start, _, term in placed_terms(self._query) if term.isascii()]

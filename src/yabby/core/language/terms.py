@@ -4,6 +4,7 @@ English words are stemmed. Chinese, Japanese and Korean have no spaces to go by,
 character and each pair. Traditional characters are folded to simplified ones. A change here needs a new index format.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -102,6 +103,11 @@ def mentions(names: Iterable[str]) -> Callable[[str], bool]:
     folded = [each for each in map(fold, names) if len(each) > 1]
     whole = re.compile("|".join(rf"(?<![a-z]){re.escape(x)}(?![a-z])" if x.isascii() else re.escape(x) for x in folded))
     return lambda text: any(each in text for each in folded) and bool(whole.search(text))
+
+
+def rarity(having: int, among: int) -> float:
+    """Return BM25's inverse document frequency of a term that `having` of `among` texts have."""
+    return math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))
 
 
 def is_cjk(term: str) -> bool:

@@ -12,18 +12,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yabby.core.language.terms import is_distinctive, terms
+from yabby.core.language.terms import is_distinctive, rarity, terms
 from yabby.core.memory import Embedding
 from yabby.features.extensions.matching import Entry, words_of
-from yabby.shared.meaning import Floats, QueryMeaning, rarity, token_signs, vector_of
+from yabby.shared.meaning import Floats, QueryMeaning, token_signs, vector_of
 
 SHORTLIST = 60
 _LONGEST_OPENING, _LONGEST_INSTRUCTIONS = 600, 12_000
 # The weights are rounded from a fit on benchmarks/recall/sets/skills-tuning.json. "Best" is the better of two texts:
 # the description, and the opening of the instructions.
-_VECTOR, _BEST_VECTOR, _TOKENS, _BEST_TOKENS, _NAME, _WORDS = 6, 2, 9, 15, 1.7, 7.5
+_VECTOR, _BEST_VECTOR = 6, 2
+_TOKENS, _BEST_TOKENS = 9, 15
+_NAME, _WORDS = 1.7, 7.5
 _LIKE_ANY_MESSAGE = -14  # a vague description is somewhat like every message
-_TOOL_NEED, _LEAST_TO_OFFER, _MOST_BEHIND, _MOST_BY_CHANCE = 14, 7.7, 4.5, 10
+_TOOL_NEED = 14
+# These three are scores, not weights.
+_LEAST_TO_OFFER = 7.7  # for the best entry's score and the weighted need of a tool together
+_MOST_BEHIND = 4.5  # how far an entry that is offered may lie behind the best
+_MOST_BY_CHANCE = 10  # the highest median of the shortlist that is not put down to the model
 _NO_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^#[^\n]*", re.S | re.M)
 
 
@@ -56,7 +62,7 @@ class ToolNeed:
     """Tells a message that needs a tool from one that a model answers by itself, by kernel ridge regression."""
 
     def __init__(self, vectors: Sequence[Floats], needs_a_tool: Sequence[bool]) -> None:
-        """The arguments are those of example messages."""
+        """Learn from example messages: the vector of each, and whether it needs a tool."""
         self._vectors = np.array(vectors)
         self.usual_vector = self._vectors.mean(axis=0)
         kernel = self._likeness(self._vectors) + 0.3 * np.eye(len(vectors), dtype=np.float32)

@@ -1,13 +1,12 @@
 """Picks the descriptions that fit a text by their words. `by_meaning` does better, once an embedding model is ready."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from yabby.core.language.terms import is_distinctive, terms
+from yabby.core.language.terms import is_distinctive, rarity, terms
 
 LONGEST_QUERY = 2_000
 
@@ -37,9 +36,9 @@ def by_words(query: str, entries: Sequence[Entry], is_asked: bool = False) -> li
     scores, matches = Counter[int](), set[int]()
     for term in {*words_of(query), *terms(query)}:
         having = [at for at, each in enumerate(weights) if term in each]
-        rarity = math.log(1 + (len(entries) - len(having) + 0.5) / (len(having) + 0.5))
+        weight = rarity(len(having), len(entries))
         share = 1 if is_distinctive(term) else 0.3
-        scores.update({at: share * rarity * weights[at][term] for at in having})
+        scores.update({at: share * weight * weights[at][term] for at in having})
         matches.update(having if is_asked or (share == 1 and len(having) <= max(5, len(entries) / 5)) else ())
     ranked = sorted(matches, key=lambda at: (-scores[at], at))
     return [at for at in ranked if scores[at] >= 0.4 * scores[ranked[0]]]

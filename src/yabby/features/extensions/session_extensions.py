@@ -82,7 +82,7 @@ class SessionExtensions(Extensions):
     async def _matching(self, text: str, entries: Sequence[ExtensionEntry], is_asked: bool) -> list[ExtensionEntry]:
         """Return the best matches by meaning and the best by words, alternately.
 
-        Words alone decide for an entry that is not embedded yet. Beside a message they add nothing for the others.
+        For a suggestion, a match by words counts only while its entry is not embedded yet. For a search, all count.
         """
         described = [matching.Entry(each.name, each.description, each.instructions) for each in entries]
         by_words, by_meaning = await asyncio.to_thread(matching.by_words, text, described, is_asked), None

@@ -86,6 +86,13 @@ class PageSection:
     def entries(self) -> Iterator[tuple[str, PageEntry]]:
         return ((line, entry) for line in self.lines if (entry := PageEntry.parse(line)))
 
+    def strike_out_earlier(self, may_change: Callable[[str], bool]) -> None:
+        """Mark the entries from before the section's last day as replaced."""
+        own = {line: entry for line, entry in self.entries() if may_change(line)}
+        last = max((each.day for each in own.values()), default=date.min)
+        struck = {line: str(replace(x, is_replaced=True)) for line, x in own.items() if x.day < last}
+        self.lines = [struck.get(line, line) for line in self.lines]
+
 
 class SubjectPage:
     def __init__(self, text: str) -> None:
@@ -133,16 +140,9 @@ class SubjectPage:
         there = {entry.source for _, entry in self.entries()}
         for entry in (each for each in dict.fromkeys(entries) if each.source not in there):
             listed = [(at, x) for at, line in enumerate(section.lines) if (x := PageEntry.parse(line))]
-            end = len("\n".join(["", *section.lines]).rstrip().split("\n")) - 1
+            end = max((at for at, line in enumerate(section.lines, 1) if line.strip()), default=0)  # before blank lines
             section.lines.insert(next((at for at, x in listed if x.day <= entry.day), end), str(entry))
         return section
-
-    def strike_out_earlier(self, section: PageSection, may_change: Callable[[str], bool]) -> None:
-        """Mark the entries from before the section's last day as replaced."""
-        own = {line: entry for line, entry in section.entries() if may_change(line)}
-        last = max((each.day for each in own.values()), default=date.min)
-        struck = {line: str(replace(x, is_replaced=True)) for line, x in own.items() if x.day < last}
-        section.lines = [struck.get(line, line) for line in section.lines]
 
     def restore_newest(self, may_change: Callable[[str], bool]) -> None:
         """Take the mark off a replaced entry whose successor has gone."""

@@ -33,10 +33,12 @@ class Citations:
     def cited(self, place: int) -> FoundLine | None:
         """Return the line that the entry in this row cites, unless its note no longer has it."""
         table, line = self._table, self._source_of(place)
-        if line and table.marks[place] & LineFlag.REPLACED:
-            for newer in (each for each in self._newer_entries(place) if table.days[each] > table.days[place]):
-                return line._replace(replaced_on=date.fromordinal(int(table.days[newer])), history=(place, newer))
-        return line
+        if not (line and table.marks[place] & LineFlag.REPLACED):
+            return line
+        newer = next((each for each in self._newer_entries(place) if table.days[each] > table.days[place]), None)
+        if newer is None:
+            return line
+        return line._replace(replaced_on=date.fromordinal(int(table.days[newer])), history=(place, newer))
 
     def current(self, place: int) -> FoundLine | None:
         """Return the line that now holds in place of the entry in this row, if that has been replaced."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST, ASKS_FOR_THE_LATEST, ASKS_WHEN, FIRST_PERSON
+from yabby.core.language.memory_cues import ASKS_FOR_THE_LATEST, ASKS_WHEN, FIRST_PERSON
 from yabby.features.memory.index.line_table import LineTable
 from yabby.features.memory.index.lines import LineFlag
 from yabby.features.memory.index.word_match import WordMatch, WordSignals
@@ -34,7 +34,7 @@ class NewerFirst:
 
     def reordered(self, best_first: Sequence[int]) -> list[int]:
         query, ranked = self.match.query, list(best_first[:_RIVALS])
-        if self.match.periods or ASKS_ABOUT_THE_PAST.search(query) or ASKS_WHEN.search(query):
+        if self.match.is_about_the_past or ASKS_WHEN.search(query):
             return list(best_first)
         most = max((len(self._key_terms(each)) for each in ranked), default=0)
         for rank in range(min(_PLACES, len(ranked))):

@@ -6,7 +6,6 @@ from datetime import date
 
 import numpy as np
 
-from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST
 from yabby.core.memory import Embedding, MemoryHit, SearchWeights
 from yabby.core.values import Label
 from yabby.features.memory.index.citations import Citations, FoundLine
@@ -18,7 +17,7 @@ from yabby.features.memory.index.scores import SHORTLIST, HybridScorer, LineScor
 from yabby.features.memory.index.sources import is_conversation
 from yabby.features.memory.index.vectors import VectorIndex
 from yabby.features.memory.index.word_match import WordMatch, WordSignals
-from yabby.shared.meaning import QueryMeaning, vector_of
+from yabby.shared.meaning import QueryMeaning
 
 CANDIDATES = 400
 
@@ -30,9 +29,8 @@ class Ranking:
         """Only words count unless there are both the lines' `vectors` and the query's `embedding`."""
         self._table, self._match, self._vectors = table, WordMatch(table, query, today), vectors
         self._citations = Citations(table)
-        self._direction = vectors.direction(vector_of(embedding)) if vectors and embedding else None
         self._meaning = QueryMeaning(query, embedding, self._match.rarity_of) if embedding else None
-        self._is_about_the_past = bool(self._match.periods or ASKS_ABOUT_THE_PAST.search(query))
+        self._direction = vectors.direction(self._meaning.vector) if vectors and self._meaning else None
 
     def hits(self, limit: int, weights: SearchWeights, spoken: bool) -> list[MemoryHit]:
         table = self._table
@@ -42,7 +40,7 @@ class Ranking:
             places = np.union1d(places, table.places(self._vectors.nearest(self._direction)))
         if not len(places := places[allowed[places]]):
             return []
-        words = self._match.signals(places, self._meaning.split_words() if self._meaning else set())
+        words = self._match.signals(places, self._meaning.rare_words() if self._meaning else set())
         parts = self._scores(words, weights, max(SHORTLIST, limit))
         by_words = weights.lexical or (1 if self._direction is None else 0)  # with no vector, only words can count
         scores = by_words * parts.lexical + weights.semantic * parts.semantic
@@ -55,7 +53,7 @@ class Ranking:
         hits: dict[int, MemoryHit] = {}
         for at, score in zip(ranked, scores[order].tolist(), strict=True):  # a moved line takes the score of its rank
             for line in self._lines_for(FoundLine(int(places[at]), words.texts[at])):
-                known = hits.get(line.place)
+                known = hits.get(line.place)  # a line can be found both by itself and through pages
                 if known and line.replaced_on and not known.replaced_on:
                     history = self._hit(line, score, parts, at, False).history
                     hits[line.place] = replace(known, replaced_on=line.replaced_on, history=[*known.history, *history])
@@ -76,7 +74,7 @@ class Ranking:
         """Yield the line or, for an entry of a subject's page, the line that it cites, after the one that holds now."""
         table = self._table
         if table.marks[line.place] & LineFlag.CITES:
-            current = None if self._is_about_the_past else self._citations.current(line.place)
+            current = None if self._match.is_about_the_past else self._citations.current(line.place)
             yield from filter(None, (current, self._citations.cited(line.place)))
         elif not table.marks[line.place] & LineFlag.LABELS_ENTRIES:
             yield line

@@ -24,12 +24,16 @@ class Relevance:
         """`likeness` is that of each line's meaning to the query's, or NaN if the line has no vector."""
         self._table, self._match, self._words, self._likeness = table, match, words, likeness
         self._best = float(np.nanmax(self._likeness, initial=0))
+        self._is_question = bool(QUESTION.search(match.query))
+        self._is_personal = bool(FIRST_PERSON.search(match.query))
+        self._is_general = bool(GENERAL_REQUEST.search(match.query))
+        self._distinctive = list(filter(is_distinctive, match.asked))
 
     def related(self, scores: Floats, by_words: bool) -> Bools:
         """Return which lines belong in a result."""
         words, likeness = self._words, self._likeness
         is_found = words.has_key_term | words.has_word_form | words.is_in_period | words.belongs_to_a_match
-        # Without its meaning, a line cannot be told to have nothing to do with the query but an everyday word.
+        # For a line without a vector, an everyday word of the query is enough: its meaning cannot rule it out.
         is_found |= np.isnan(likeness) & words.has_term[[has_content(each.text) for each in self._match.terms]].any(0)
         is_exact = len(self._match.terms) == len(self._match.asked) > 0 and words.has_term.all(axis=0).any()
         is_leading = scores >= np.sort(scores)[-(5 if self._best > _LIKE else 2) :][0]
@@ -44,15 +48,13 @@ class Relevance:
 
     def is_worth_recalling(self, at: int) -> bool:
         """Whether a line is worth showing unasked."""
-        table, query, words = self._table, self._match.query, self._words
+        table, words, distinctive = self._table, self._words, self._distinctive
         if table.marks[words.places[at]] & LineFlag.HEADING:
             return False
         likeness = self._likeness[at]
         shared = [each for each, has in zip(self._match.terms, words.has_term[:, at], strict=True) if has]
-        is_question, is_personal = bool(QUESTION.search(query)), bool(FIRST_PERSON.search(query))
-        distinctive = list(filter(is_distinctive, self._match.asked))
+        is_question, is_personal, is_general = self._is_question, self._is_personal, self._is_general
         matched = [each for each in shared if is_distinctive(each.text)]
-        is_general = bool(GENERAL_REQUEST.search(query))
         least = _RECALLED_FOR_A_QUESTION if is_question and not is_general else _RECALLED_FOR_ANYTHING
         if likeness > max(_RECALLED_IF_PERSONAL if is_personal else least, _SHARE_OF_EXACT * self._best):
             return True

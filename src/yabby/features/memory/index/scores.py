@@ -24,8 +24,8 @@ _ANSWERS = 0.51
 _WORDS_BEFORE = -0.28
 _LIKE_THE_BEST = 0.22
 _COVERAGE_OF_NOTE = 1.0
-_LONG = -0.36  # for the logarithm of a line's length within the next two, since the reader has a budget
-_SHORT_LINE, _LONG_LINE = 50, 300
+_LONG = -0.36  # for the logarithm of a line's length, since the reader has a budget
+_SHORT_LINE, _LONG_LINE = 50, 300  # in characters; a length counts only between these
 
 # The weights of meaning are for z-scores.
 _VECTOR = 0.1
@@ -70,8 +70,8 @@ class HybridScorer:
     def scores(self, count: int) -> LineScores:
         """Score the best `count` lines."""
         words, is_embedded = self.words, ~np.isnan(self.cosines)
-        # A line that has no vector yet is judged by its words alone, which also stand in for its meaning.
         in_dialogue = self.table.marks[words.places] & LineFlag.IN_DIALOGUE > 0
+        # A line that has no vector yet is judged by its words alone, which also stand in for its meaning.
         confidence = np.where(is_embedded, self.confidence ** np.where(in_dialogue, 1, _STRICTER_FOR_NOTES), 1)
         by_vector = np.where(is_embedded, self.vector_scores, 2 * words.bm25)
         by_words = confidence * (words.score - words.date)
@@ -89,14 +89,14 @@ class HybridScorer:
             own[compared], nearby[compared], likeness[compared] = self._by_tokens(words.places[compared])
         alone = _VECTOR_OF_NOTE * by_vector + _TOKENS_OF_NOTE * own
         without_words = np.where(in_dialogue, _TOKENS_NEARBY_IN_DIALOGUE * nearby, alone)
-        meant = _VECTOR * by_vector + confidence * _TOKENS_NEARBY * nearby + (1 - confidence) * without_words
+        by_meaning = _VECTOR * by_vector + confidence * _TOKENS_NEARBY * nearby + (1 - confidence) * without_words
         if len(compared):
-            best_meant = meant[compared].max()
-            meant = np.where(is_embedded, meant, best_meant * words.bm25)
+            highest = by_meaning[compared].max()
+            by_meaning = np.where(is_embedded, by_meaning, highest * words.bm25)
             is_long = np.array([len(each) > _LONG_LINE for each in words.texts])  # its end may not be embedded
-            meant = np.where(is_long, np.maximum(meant, best_meant * words.coverage**2), meant)
+            by_meaning = np.where(is_long, np.maximum(by_meaning, highest * words.coverage**2), by_meaning)
         semantic = np.full(len(lexical), -np.inf)
-        semantic[best] = meant[best]
+        semantic[best] = by_meaning[best]
         of_tokens = likeness if self.meaning.has_tokens else self.cosines
         return LineScores(lexical, semantic, of_tokens + _VECTOR_IN_LIKENESS * self.cosines)
 

@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yabby.core.language.dates import Period, periods
-from yabby.core.language.memory_cues import ASKS_WHEN, capitalised_terms, exact_terms
-from yabby.core.language.terms import has_content, is_cjk, is_distinctive, terms
+from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST, ASKS_WHEN, capitalised_terms, exact_terms
+from yabby.core.language.terms import has_content, is_cjk, is_distinctive, rarity, terms
 from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
 from yabby.features.memory.index.lines import LineFlag, headword_of
-from yabby.shared.meaning import Floats, rarity
+from yabby.shared.meaning import Floats
 
 Bools = NDArray[np.bool_]
 Places = NDArray[np.intp]
@@ -82,6 +82,7 @@ class WordMatch:
     def __init__(self, table: LineTable, query: str, today: date) -> None:
         self._table, self.query = table, query
         self.periods, rest = periods(query, today)
+        self.is_about_the_past = bool(self.periods or ASKS_ABOUT_THE_PAST.search(query))
         asked = list(dict.fromkeys(terms(rest)))
         if len(asked) > MAX_TERMS:
             asked = [each for each in asked if is_distinctive(each)][:MAX_TERMS]

@@ -118,7 +118,7 @@ class PageFiler:
         for topic, lines, is_fact in (each for each in topics if each[1]):
             section = opened.page.add(topic, lines)
             if is_fact and topic:
-                opened.page.strike_out_earlier(section, opened.is_owners)
+                section.strike_out_earlier(opened.is_owners)
         return others
 
     def _start(self, name: str) -> _OpenPage | None:

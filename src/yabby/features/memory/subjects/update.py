@@ -41,21 +41,20 @@ class SubjectPages:
         tracker, remarks = agent.tracker, list[Remark]()
         sources, prefix = self._memory.sources(tracker.agent), f"{tracker.agent} filed the line "
         filer = await tracker.run(lambda: PageFiler(tracker, notes, sources))
-        if len({each.note for each in filer.lines.trusted}) < MIN_NOTES or not filer.may_write(f"{FOLDER}/any.md"):
+        is_allowed = filer.may_write(f"{FOLDER}/any.md")  # a made-up page, to find a rule against the whole folder
+        if len({each.note for each in filer.lines.trusted}) < MIN_NOTES or not is_allowed:
             return []
 
         def mark(entry: PageEntry) -> str:
+            """Return the mark that records that the model has answered for this line."""
             return prefix + digest("\n".join(entry.source).encode())[:16]
 
         done, filed = set(self._store.done_starting_with(prefix)), filer.filed()
         filer.drop_outdated(lambda entry: mark(entry) in done)
-        new = [
-            each for each in reversed(filer.lines.trusted) if each.day > day - OLDEST_NOTE and mark(each) not in done
-        ]
-        waiting, answered = (
-            [x for x in dict.fromkeys(new) if x.source not in filed],
-            [x for x in new if x.source in filed],
-        )
+        since = day - OLDEST_NOTE
+        new = [each for each in reversed(filer.lines.trusted) if each.day > since and mark(each) not in done]
+        waiting = [each for each in dict.fromkeys(new) if each.source not in filed]
+        answered = [each for each in new if each.source in filed]  # on a page, but a crash or a fault left no mark
         for _ in range(MAX_CALLS):
             if not (shown := _first_that_fit(waiting, agent.usable_window() // 3)[::-1]):
                 break
@@ -67,9 +66,10 @@ class SubjectPages:
             answered, filed = [*answered, *shown], filer.filed()
             waiting = list(dict.fromkeys([*waiting[len(shown) :], *(x for x in earlier if x.source not in filed)]))
         changed, problems = await tracker.run(lambda: filer.save(Notice("reflection on {day}", day=day), key))
-        with self._store.transaction():
-            for entry in [] if problems else answered:
-                self._store.mark_done(mark(entry))
+        if not problems:
+            with self._store.transaction():
+                for entry in answered:
+                    self._store.mark_done(mark(entry))
         if changed:
             notice = Notice("Updated the pages on {subjects}.", subjects=abbreviated_list(changed, 10))
             remarks.append(Remark(notice, is_routine=True))
