@@ -112,6 +112,43 @@ async def test_tabs_dialogs_frames_and_a_hidden_file_field(home, site, agent_bro
     assert "No page is open" in await agent_browser.do("snapshot")
 
 
+async def open_pop_up(site, agent_browser, page):
+    site.pages = {"/": '<a href="/pop-up" target="_blank">Open</a> <button>Carry on</button>', "/pop-up": page}
+    await agent_browser.visit(site.url)
+    assert "tab 2 of 2" in await agent_browser.do("click", "Open")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "action", "arguments"),
+    [
+        ('<button onmouseover="window.close()">Done</button>', "click", {}),
+        ('<button onclick="window.close()">Done</button>', "double_click", {}),
+        ('<input aria-label="Done" onkeydown="window.close()">', "press", {"text": "Escape"}),
+        ('<input aria-label="Done" oninput="window.close()">', "type", {"text": "x"}),
+    ],
+)
+async def test_a_pop_up_that_closes_during_a_step_leads_back_to_its_opener(
+    site, agent_browser, page, action, arguments
+):
+    await open_pop_up(site, agent_browser, page)
+    result = await agent_browser.do(action, "Done", **arguments)
+    assert result.startswith("[The page closed its tab.]")
+    assert "“Carry on”" in result
+
+
+@pytest.mark.slow
+async def test_a_pop_up_that_closes_between_two_calls_is_not_opened_again(home, site, agent_browser):
+    await open_pop_up(site, agent_browser, "Signed in. This window closes by itself.")
+    pop_up = home.session.services[BrowserHooks].browser.current.page
+    async with pop_up.expect_event("close"):
+        await pop_up.evaluate("() => { setTimeout(() => window.close()) }")
+    result = await agent_browser.do("snapshot")
+    assert "The page has closed its tab since the last call" in result
+    assert "“Carry on”" in result
+    assert paths(site) == ["/", "/pop-up"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("path", ["/", "/framed"])
 async def test_a_new_tab_is_waited_for_though_its_site_is_slow(site, agent_browser, path):

@@ -38,7 +38,7 @@ async def double_click(tab: Tab, handle: "ElementHandle", is_harmless: Callable[
         may_go_on = await page_capture.best_effort(5, press.evaluate(_IS_THE_SAME, now)) or False
         if not may_go_on and (context := await page_capture.context_of(now, False, tab.mask)):
             may_go_on = is_harmless(context)
-    if not step.is_running:  # a dialog has held up the first click until after the call
+    if tab.is_gone or not step.is_running:  # a dialog can hold up the first click until after the call
         return
     if may_go_on:
         await tab.page.mouse.down(click_count=2)

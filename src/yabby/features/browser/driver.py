@@ -72,7 +72,7 @@ class BrowserDriver:
         self._notes: list[str] = []
         self._known_tabs = list(self._browser.tabs)
         self._known_downloads = [each for tab in self._browser.tabs for each in tab.downloads]
-        self._is_opened_anew = False
+        self._is_opened_anew = self._was_tab_closed = False
         self._mask = SecretMask([*self._vault.bound_values(), *self._browser.engine.typed_secrets])
 
     @property
@@ -88,7 +88,7 @@ class BrowserDriver:
         browser.is_in_use, browser.engine.guard.rules = True, self._rules
         try:
             async with asyncio.timeout(SECONDS_PER_CALL):
-                await browser.start()
+                self._was_tab_closed = await browser.start()
                 for tab in browser.tabs:
                     tab.mask = self._mask
                 if browser.current:
@@ -106,6 +106,17 @@ class BrowserDriver:
                 tab.held.step.is_running = False
             browser.is_in_use = False
             browser.touch()
+
+    @asynccontextmanager
+    async def _until_closed(self, tab: Tab) -> AsyncIterator[None]:
+        """End the block without an error if the page closes its own tab, as a pop-up does when it is done."""
+        from playwright.async_api import Error
+
+        try:
+            yield
+        except Error:
+            if not (await self._browser.engine.is_responsive() and tab.is_closed):
+                raise
 
     def _authorize(self, tab: Tab) -> None:
         tab.taint.gate = tab.held.gate = self._gate
@@ -184,6 +195,9 @@ class BrowserDriver:
         """Open the last page again if its tab has gone. Return the call's result if it cannot go on there."""
         if self._browser.current:
             return None
+        if self._was_tab_closed and self._browser.tabs:
+            self._notes.append("The page has closed its tab since the last call, so this call was not carried out.")
+            return await self.report_page(0, whole=True)
         snapshot = self._browser.snapshot
         if not snapshot.site or snapshot.is_final:
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
@@ -231,9 +245,10 @@ class BrowserDriver:
             tab.taint.add(element.site, text if do == "type" else "")
         tab.is_touched = True
         copies = await asyncio.to_thread(self._copies, step.files) if step.files else []
-        await tab.unless_a_dialog(self._perform(replace(step, files=copies), handle, element.site))
-        if step.submits and do == "type" and not tab.dialog:
-            await tab.unless_a_dialog(actions.act(tab, Step("press", "Enter"), handle, element.site))
+        async with self._until_closed(tab):
+            await tab.unless_a_dialog(self._perform(replace(step, files=copies), handle, element.site))
+            if step.submits and do == "type" and not tab.dialog:
+                await tab.unless_a_dialog(actions.act(tab, Step("press", "Enter"), handle, element.site))
         if step.files:
             self._notes.append(f"Gave the page {', '.join(each.name for each in step.files)}.")
         await tab.wait_until_quiet(_LATE_REQUEST_SECONDS if do == "type" else 0)
@@ -275,7 +290,8 @@ class BrowserDriver:
         assessment = step_risk.of_dialog(snapshot) if accepts else StepRisk()
         what = f"{'accept' if accepts else 'dismiss'} dialog “{snapshot.dialog}”"
         self._begin(what, snapshot.site, assessment, assessment.risk)
-        await tab.answer(accepts, text)
+        async with self._until_closed(tab):
+            await tab.answer(accepts, text)
         await tab.wait_until_quiet()
 
     async def _answer_requests(self, tab: Tab, waiting: HeldRequestSummary, accepts: bool) -> None:
@@ -385,7 +401,7 @@ class BrowserDriver:
         if browser.current:
             await browser.current.judge_messages()
         notes = [*self._notes, *(browser.current.take_notes() if browser.current else ())]
-        if browser.current and browser.current.is_gone and not browser.current.has_crashed:
+        if browser.current and browser.current.is_closed:
             await self._drop(browser.current)
             notes.append("The page closed its tab.")
         new = [x for x in browser.tabs if x not in self._known_tabs and canonical(x.page.url) and not x.is_gone]
@@ -394,11 +410,17 @@ class BrowserDriver:
             await self._tab.wait_until_quiet()
         if not (tab := browser.current) or (notes and tab.page.url == "about:blank" and not len(tab.held)):
             return Output("\n".join(f"[{each}]" for each in notes) or "The browser has closed. Open the page again.")
+        outline = None
         try:
-            outline = None if tab.is_loading else await tab.unless_a_dialog(page_capture.read(tab.page, self._mask))
+            async with self._until_closed(tab):
+                if not tab.is_loading:
+                    outline = await tab.unless_a_dialog(page_capture.read(tab.page, self._mask))
         except (TooSlow, TimeoutError):
             await self._drop(tab)
             raise ToolError("The page does not respond, so its tab was closed.", Label.OWNER) from None
+        if tab.is_closed:
+            self._notes = notes
+            return await self.report_page(offset, whole)
         browser.remember(snapshot := tab.snapshot(outline))
         if snapshot.waiting and not tab.dialog:
             notes.append(describe_held(snapshot.waiting))

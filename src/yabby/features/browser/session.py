@@ -102,12 +102,17 @@ class BrowserSession:
         limit = max(self.engine.options.idle, IDLE_DURING_APPROVAL if self._is_asking() else timedelta())
         return not self.is_in_use and self.engine.clock.now() - self._used_at > limit
 
-    async def start(self) -> None:
-        """Start the browser if need be. Afterwards `current` is a tab that works, or None."""
+    async def start(self) -> bool:
+        """Start the browser if need be. Afterwards `current` is a tab that works, or None.
+
+        Return whether the current tab had closed by itself since the last call.
+        """
         self.touch()
         self._chromium = await self.engine.running(self)
+        was_closed = bool(self.current and self.current.is_closed)
         for each in [x for x in self.tabs if x.is_gone]:
             await self.close_tab(each)
+        return was_closed
 
     async def new_tab(self, is_local: bool) -> Tab:
         if len(self.tabs) >= MAX_TABS:

@@ -115,6 +115,11 @@ class Tab:
         return self.has_crashed or self.page.is_closed()
 
     @property
+    def is_closed(self) -> bool:
+        """Whether the tab has gone without a crash, as when its page calls `window.close`."""
+        return self.page.is_closed() and not self.has_crashed
+
+    @property
     def is_sending(self) -> bool:
         return bool(self.taint.sites) and any(each.method != "GET" for each in self._requests)
 
