@@ -52,7 +52,7 @@ class Eraser:
         self._fold: Callable[[str], str] = lambda text: fold(_unescaped(text))
         self._phrase = " ".join(folded.split())
         self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
-        self.reach = 2_000 + 200 * len(folded)
+        self.max_span_bytes = 2_000 + 200 * len(folded)
         """More bytes than the phrase can span in a file, with escapes and the widest gaps between its words."""
 
     def is_in(self, text: str) -> bool:

@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from yabby.sandbox.mounts import Mounts, is_in
+from yabby.paths import is_inside
+from yabby.sandbox.mounts import Mounts
 
 _MAX_LINKS = 40
 _MAX_MOUNTS_FOR_A_FOLDER = 500
@@ -130,7 +131,7 @@ class InstallationFinder:
             return
         self._seen.add(program)
         for hop in (hops := _hops(program)):
-            if is_in(hop, self._changeable):
+            if is_inside(hop, *self._changeable):
                 return
             if not (self._is_shown(hop) or self._add_installation(hop.parent)):
                 self.show(hop)
@@ -169,7 +170,7 @@ class InstallationFinder:
     def _may_show(self, path: Path) -> bool:
         if any(each.is_relative_to(_real(path)) for each in self._mounts.private):
             return False
-        return not any(is_in(hop, self._changeable) for each in (path, *path.parents) for hop in _hops(each))
+        return not any(is_inside(hop, *self._changeable) for each in (path, *path.parents) for hop in _hops(each))
 
 
 def _real(path: Path) -> Path:

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from yabby.paths import is_inside
 
 TMP = Path("/tmp")
 SYSTEM_PATH = "/opt/homebrew/bin:/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
@@ -43,11 +44,11 @@ class Mounts:
     """Folders at which the command sees another one instead, each with that other one."""
 
     def shows(self, path: Path) -> bool:
-        is_in_system = is_in(path, self.readable) and not is_in(path, self.hidden)
-        return is_in_system or is_in(path, self.shown)
+        is_in_system = is_inside(path, *self.readable) and not is_inside(path, *self.hidden)
+        return is_in_system or is_inside(path, *self.shown)
 
     def is_writable(self, path: Path) -> bool:
-        return is_in(path, self.writable)
+        return is_inside(path, *self.writable)
 
     @cached_property
     def readable(self) -> list[Path]:
@@ -90,8 +91,3 @@ class Mounts:
                 path.unlink()
             if (TMP / name).is_dir():
                 path.mkdir(exist_ok=True)
-
-
-def is_in(path: Path, folders: Iterable[Path]) -> bool:
-    """Whether a path is, or lies in, one of the folders. This runs very often, and `is_relative_to` is slow."""
-    return f"{path}/".startswith(tuple(f"{each}/" for each in folders))

@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from yabby.core.file_guard import FileGuard
+from yabby.paths import is_inside
 from yabby.workspace.command_folders import CommandFolders
-from yabby.workspace.disk import is_inside
 
 PROMPT_FILES = ("system.txt", "SOUL.md", "IDENTITY.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md")
 SELF_FILES = (*PROMPT_FILES, "HEARTBEAT.md", "GUESTS.md")

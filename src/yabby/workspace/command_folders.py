@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from yabby.workspace.disk import is_inside
+from yabby.paths import is_inside
 
 _CACHES = (
     *(".cache", ".npm", ".cargo/registry", ".cargo/git", ".m2", ".gradle", ".yarn", ".bun/install/cache", "go/pkg"),

@@ -22,11 +22,6 @@ _TEMP_FILE = re.compile(r"\.yabby-([0-9]+)-[0-9a-f]{12}\.tmp")
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def is_inside(path: Path, *folders: Path) -> bool:
-    """Whether the path is, or lies in, one of the folders. `is_relative_to` takes ten times as long to say so."""
-    return any(path.parts[: len(each.parts)] == each.parts for each in folders)
-
-
 @contextmanager
 def open_folder(path: Path, create: bool = False) -> Iterator[int]:
     descriptor = os.open(path.anchor, _FOLDER)

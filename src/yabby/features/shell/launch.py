@@ -196,6 +196,7 @@ def open_shell(workspace: Workspace, config: Config, home: Home) -> Shell:
     environment = config.command_environment
     private = tuple(dict.fromkeys((home.root, Path.home(), Path(environment.get("HOME") or Path.home()))))
     mounts = Mounts(workspace.root, private, tuple(workspace.roots[1:]), shown=workspace.read_only)
-    changeable = (home.command_homes, home.commands, *map(home.real_path, config.lent), *config.real_workspaces)
+    lent = [each for each in map(home.real_path, config.lent) if each != Path("/")]  # "/" is never really lent
+    changeable = (home.command_homes, home.commands, *lent, *config.real_workspaces)
     settings = config.settings
     return Shell(mounts, environment, settings.sandbox, settings.commands.limits, workspace.guard, changeable)

@@ -21,8 +21,8 @@ from yabby.core.text import matches_any
 from yabby.features.skills.folders import Skill, digests, hash_of, skills_under
 from yabby.features.skills.profiles import SkillProfiles, entry_of
 from yabby.features.skills.records import LENT, SkillRecord, SkillRecords
+from yabby.paths import is_inside
 from yabby.sandbox import toolchains
-from yabby.sandbox.mounts import is_in
 from yabby.workspace import Workspace, spellings
 from yabby.workspace.approved import Approved
 from yabby.workspace.folder_set import FolderSet
@@ -182,7 +182,7 @@ class SkillCatalog:
 
     def is_own(self, skill: Skill) -> bool:
         """Whether the skill is among the workspace's self files, whose changes have cards of their own."""
-        return is_in(skill.folder, [self._workspace.root]) and self._workspace.is_self(skill.folder / "SKILL.md")
+        return is_inside(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
 
     def is_approved(self, status: SkillStatus) -> bool:
         """Whether the skill's text is the owner's own, or is as they approved it."""

@@ -18,8 +18,8 @@ from yabby.features.skills.folders import Skill, digests
 from yabby.features.skills.mentions import SkillMentions
 from yabby.features.skills.profiles import BY_HOST, BY_SCRIPT, SkillProfiles, installs_for, match_score
 from yabby.features.skills.published_paths import PublishedPaths
+from yabby.paths import is_inside
 from yabby.runtime.changes.tracker import ChangeTracker
-from yabby.sandbox.mounts import is_in
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 
@@ -114,9 +114,9 @@ class SessionSkills(SkillCatalog, SkillAccess):
         return [str(each) for each in own if not self._workspace.holds(each)]
 
     def _holder(self, real: Path) -> SkillStatus | None:
-        if not (holder := next((each for each in self.usable() if is_in(real, [each.skill.folder])), None)):
+        if not (holder := next((each for each in self.usable() if is_inside(real, each.skill.folder)), None)):
             return None
-        return None if self._workspace.is_private(real) and not is_in(real, [self._config.home.skills]) else holder
+        return None if self._workspace.is_private(real) and not is_inside(real, self._config.home.skills) else holder
 
     def holds(self, real: str) -> bool:
         return bool(self._holder(Path(real)))

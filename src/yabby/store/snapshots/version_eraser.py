@@ -15,7 +15,7 @@ _KEY_BYTES = 200
 
 class VersionEraser:
     def __init__(self, eraser: Eraser, erase: Callable[[bytes], bytes] = bytes) -> None:
-        """`erase` returns whole lines without the phrase."""
+        """`erase` takes whole lines, and returns them without the phrase. Only `erased` needs it."""
         self._eraser, self._erase = eraser, erase
         self._originals, self._searched = _Splitter(), _Splitter()
         self._has_phrase: dict[tuple[bytes, bytes], bool] = {}
@@ -27,7 +27,8 @@ class VersionEraser:
         known, self._has_phrase, end = self._has_phrase, {}, 0
         for piece in pieces:
             end += len(piece)
-            key = piece, data[end : _line_end(data, end + self._eraser.reach)]  # the phrase may wrap into the next
+            # The phrase may wrap into the next piece.
+            key = piece, data[end : _line_end(data, end + self._eraser.max_span_bytes)]
             self._has_phrase[key] = known[key] if key in known else self._is_in_whole(b"".join(key))
         return any(self._has_phrase.values())
 

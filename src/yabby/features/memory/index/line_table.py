@@ -17,12 +17,18 @@ from yabby.features.memory.index.lines import LineFlag, SourceLine
 from yabby.features.memory.index.sources import SourceContent, Sources, is_conversation
 
 Ints = NDArray[np.int32]
+Places = NDArray[np.intp]
 
 CONTEXT_LINES = 4
 """The lines on either side that count as a line's context. As many empty rows separate two sources."""
 _FIELDS = 6
 _GAP = bytes(4 * _FIELDS * CONTEXT_LINES)
 _CHARACTERS_PER_COMMIT = 1_000_000
+
+
+def with_context(places: Places) -> Places:
+    """Return the rows around each of these rows, with the row itself in the middle."""
+    return places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)
 
 
 class LineTable:

@@ -34,18 +34,18 @@ class LineFlag(IntFlag):
     ENDS_ASKING = 4
     TELLS_TIME = 8
     SPOKEN = 16
-    TELLS_CHANGE = 64
     OWNERS = 32
     """A line of a conversation that is labelled as the owner's. A note's line has its file's label."""
+    TELLS_CHANGE = 64
     CONTINUES = 128
     """A line that belongs to the one above: it is indented, or goes on with its paragraph, or follows its colon."""
     CITES = 256
     """An entry of a subject's page. Its text is the subject's names, the topic, `ENTRY_START`, and the entry."""
     REPLACED = 512
-    LABELS_ENTRIES = 2048
-    """A heading of a subject's page that has entries under it. They have its words, so it is no hit itself."""
     IN_DIALOGUE = 1024
     """A line of a conversation, or of a note in which its headword recurs, as a speaker's name does."""
+    LABELS_ENTRIES = 2048
+    """A heading of a subject's page that has entries under it. They have its words, so it is no hit itself."""
 
 
 class SourceLine(NamedTuple):

@@ -43,11 +43,12 @@ class NewerFirst:
             rivals = [each for each in later if self._has_the_same_words(each, older, most)]
             rivals += [each for each in later if not rank and self._means_the_same(each, older, most)]
             if rivals:
-                ranked.remove(newest := max(rivals, key=self._age))
+                ranked.remove(newest := max(rivals, key=self._recency))
                 ranked.insert(rank, newest)
         return [*ranked, *best_first[_RIVALS:]]
 
-    def _age(self, at: int) -> tuple[int, int]:
+    def _recency(self, at: int) -> tuple[int, int]:
+        """Return a key that is greater for a later line: the day it was written, and then its row."""
         return int(self.table.written[self.words.places[at]]), int(self.words.places[at])
 
     def _marks(self, at: int) -> int:
@@ -65,7 +66,7 @@ class NewerFirst:
 
     def _may_replace(self, at: int, older: int) -> bool:
         """Whether a line is later, states something, and fits the query nearly as well as far as meaning can tell."""
-        if self._age(at) <= self._age(older) or self._marks(at) & _NO_FACT:
+        if self._recency(at) <= self._recency(older) or self._marks(at) & _NO_FACT:
             return False
         if np.isnan(self.likeness[[at, older]]).any():
             return True

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
+from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable, Places, with_context
 from yabby.features.memory.index.lines import LineFlag
-from yabby.features.memory.index.word_match import Places, WordSignals
+from yabby.features.memory.index.word_match import Bools, WordSignals
 from yabby.shared.meaning import Floats, QueryMeaning, z_scores
 
 SHORTLIST = 100
@@ -77,12 +77,7 @@ class HybridScorer:
         by_words = confidence * (words.score - words.date)
         best = np.argsort(-(by_words + words.date + (0.2 - 0.1 * confidence) * by_vector), kind="stable")[:count]
 
-        lengths = np.clip(list(map(len, words.texts)), _SHORT_LINE, _LONG_LINE) / _SHORT_LINE
-        lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
-        lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _ANSWERS * words.answers
-        for_length = _LONG * np.log(lengths) * np.where(in_dialogue, 1, 1 - words.coverage**2)
-        lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + for_length)
-        lexical += np.where(in_dialogue, 0, confidence) * _COVERAGE_OF_NOTE * words.coverage
+        lexical = self._lexical(by_words, confidence, in_dialogue)
 
         own, nearby, likeness = by_vector.copy(), by_vector.copy(), np.full(len(lexical), np.nan)
         if len(compared := best[is_embedded[best]]):
@@ -100,9 +95,20 @@ class HybridScorer:
         of_tokens = likeness if self.meaning.has_tokens else self.cosines
         return LineScores(lexical, semantic, of_tokens + _VECTOR_IN_LIKENESS * self.cosines)
 
+    def _lexical(self, by_words: Floats, confidence: Floats, in_dialogue: Bools) -> Floats:
+        """Add to the words' score those of its signals that count more beside meaning."""
+        words = self.words
+        lengths = np.clip(list(map(len, words.texts)), _SHORT_LINE, _LONG_LINE) / _SHORT_LINE
+        lexical = by_words + confidence * _LIKE_THE_BEST * words.like_the_best + _DATE * words.date
+        lexical += _HEADWORD * words.headword + _TELLS_WHEN * words.tells_when + _ANSWERS * words.answers
+        for_length = _LONG * np.log(lengths) * np.where(in_dialogue, 1, 1 - words.coverage**2)
+        lexical += np.where(in_dialogue, 1, confidence) * (_WORDS_BEFORE * words.bm25_before + for_length)
+        lexical += np.where(in_dialogue, 0, confidence) * _COVERAGE_OF_NOTE * words.coverage
+        return lexical
+
     def _by_tokens(self, places: Places) -> tuple[Floats, Floats, Floats]:
         """Return the lines' z-scores alone and with their neighbours, and how like the query's their tokens are."""
-        around = self.table.ids[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
+        around = self.table.ids[with_context(places)]
         ids, windows = np.unique(around, return_inverse=True)
         stored = self.table.index.token_signs(ids.tolist())
         matches = self.meaning.matches([stored.get(x, b"") for x in ids.tolist()])[:, windows.reshape(around.shape)]

@@ -18,12 +18,11 @@ from numpy.typing import NDArray
 from yabby.core.language.dates import Period, periods
 from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST, ASKS_WHEN, capitalised_terms, exact_terms
 from yabby.core.language.terms import has_content, is_cjk, is_distinctive, rarity, terms
-from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
+from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable, Places, with_context
 from yabby.features.memory.index.lines import LineFlag, headword_of
 from yabby.shared.meaning import Floats
 
 Bools = NDArray[np.bool_]
-Places = NDArray[np.intp]
 
 MAX_TERMS = 120
 _CJK_SHARE = 0.4  # a Chinese word gives a term for each character and each pair
@@ -162,10 +161,7 @@ class WordMatch:
         lines = {each.text: each.lines for each in self.terms}
         for word in [each for each in sorted(self.asked) if each.isascii() and each.isalpha() and len(each) > 3][:12]:
             starts = (word[:size] for size in range(4, len(word)))
-            for other in {
-                *table.index.terms_starting(word[:5] if len(word) > 5 else word, 8),
-                *starts,
-            } - self.asked.keys():
+            for other in {*table.index.terms_starting(word[:5], 8), *starts} - self.asked.keys():
                 if (term := self._term(other)).lines:
                     scores[term.places] += rarity(term.lines + lines.get(word, 0), table.count)
         return scores
@@ -181,7 +177,7 @@ class WordMatch:
 
     def _counts(self, places: Places) -> Floats:
         """Return the term counts by term, by candidate, and by the lines around the candidate."""
-        wanted, windows = np.unique(places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1), return_inverse=True)
+        wanted, windows = np.unique(with_context(places), return_inverse=True)
         slots = np.full(len(self._table.ids), len(wanted))
         slots[wanted] = np.arange(len(wanted))
         counts = np.zeros((len(self.terms), len(wanted) + 1), np.float32)
@@ -195,7 +191,7 @@ class WordMatch:
         stored = table.index.texts(table.ids[places].tolist())
         texts = [stored.get(each, "") for each in table.ids[places].tolist()]
         counts, word_forms = self._counts(places), self._form_scores[places]
-        lengths = table.lengths[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
+        lengths = table.lengths[with_context(places)]
         usual = _usual(table.lengths)
         usual_context = _usual(np.correlate(table.lengths, _CONTEXT, "same") * (table.ids > 0))
         words = weights @ _saturated(counts @ _CONTEXT, lengths @ _CONTEXT / usual_context, 0.9)
@@ -243,7 +239,7 @@ class WordMatch:
         )
 
     def _belongs_to_a_match(self, places: Places, with_key_term: Bools) -> Bools:
-        marks = self._table.marks[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
+        marks = self._table.marks[with_context(places)]
         continues, above = marks & LineFlag.CONTINUES > 0, CONTEXT_LINES - 1
         belongs = with_key_term[:, above] & (marks[:, above] & (LineFlag.ASKS | LineFlag.SPOKEN) > 0)
         for at in range(2 * CONTEXT_LINES + 1):
