@@ -11,10 +11,14 @@ from yabby.core.notices import Notice
 MODULES = {
     "browser": ("playwright", "publicsuffixlist"),
     "speech": ("av", "faster_whisper", "piper"),
+    "dingtalk": ("dingtalk_stream", "python_socks", "tinytag"),
     "discord": ("aiohttp_socks", "discord", "tinytag"),
     "feishu": ("lark_oapi", "python_socks", "tinytag"),
     "line": ("aiohttp_socks", "linebot", "publicsuffixlist", "tinytag"),
+    "qq": ("python_socks", "qqbot_agent_sdk", "websockets"),
     "slack": ("aiohttp", "aiohttp_socks", "slack_sdk"),
+    "wechat": ("pysilk", "segno"),
+    "wecom": ("aibot", "python_socks"),
     "whatsapp": ("neonize", "segno", "tinytag"),
 }
 """The modules that each extra in pyproject.toml installs."""

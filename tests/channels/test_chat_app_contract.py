@@ -39,10 +39,13 @@ def chat_app_class(request):
     return chat_app_class_of(request.param)
 
 
+WITHOUT_EDITS = ("feishu", "wechat", "wecom", "dingtalk", "qq")
+
+
 def all_apps_but(*names):
     chosen = [each for each in APPS if not each.startswith(names)]
-    marked = [pytest.param(chat_app_class_of(x), id=x, marks=[pytest.mark.slow] * (x == "whatsapp")) for x in chosen]
-    return pytest.mark.parametrize("chat_app_class", marked)
+    marked = [pytest.param(each, marks=[pytest.mark.slow] * (each == "whatsapp")) for each in chosen]
+    return pytest.mark.parametrize("chat_app_class", marked, indirect=True)
 
 
 def texts(messages):
@@ -90,6 +93,7 @@ async def test_markdown_is_in_the_apps_dialect_and_calls_no_address(gateway_home
         assert found == [["bold"], ["italic"], ["gone"], ["a_b"]]
 
 
+@all_apps_but("wechat")
 async def test_the_models_text_pings_no_one(gateway_home, chat_app):
     gateway_home.model.script(says(f"Look! {chat_app.MENTIONS} **So {chat_app.MENTIONS}!**"))
     [reply] = await ask(chat_app, "hi", group=chat_app.GROUP, mention=True)
@@ -109,18 +113,20 @@ async def test_a_duplicate_delivery_is_answered_once(gateway_home, chat_app):
 
 
 async def test_a_rate_limit_in_mid_reply_is_waited_out(gateway_home, chat_app):
-    gateway_home.model.script(says(text := "".join(f"第{n}句话。" for n in range(6_000))))
+    sentences = 1_000 if chat_app.max_replies else 6_000
+    gateway_home.model.script(says(text := "".join(f"第{n}句话。" for n in range(sentences))))
     chat_app.limit(after=1, seconds=1)
     assert "".join(texts(await ask(chat_app, "talk"))) == text
     assert 1 <= chat_app.limited <= 4
 
 
 async def test_a_send_whose_answer_is_lost_shows_once_or_is_marked(gateway_home, chat_app):
+    await ask(chat_app, "hi")
     gateway_home.job(name="a", at="1m", say="Tea is ready.")
     chat_app.lose_an_answer()
     await gateway_home.advance_clock(61)
     repeat = [] if chat_app.ignores_repeats else ["↻ This may be a repeat.\nTea is ready."]
-    assert chat_app.shown() == ["Tea is ready.", *repeat]
+    assert chat_app.shown() == ["OK.", "Tea is ready.", *repeat]
 
 
 async def test_a_restart_loses_no_turn_and_no_message(gateway_home, chat_app):
@@ -134,6 +140,8 @@ async def test_a_restart_loses_no_turn_and_no_message(gateway_home, chat_app):
     await chat_app.say("charlie")
     await gateway_home.start()
     await settled(chat_app)
+    if not chat_app.has_backlog:
+        assert "If you wrote, send it again." in (await ask(chat_app, "charlie"))[0].text
     assert [each for each in chat_app.shown() if not each.startswith("⚙️")] == ["One.", "Two.", "Three."]
     assert [text_of(gateway_home.model.requests[-1]).count(each) for each in ("alpha", "bravo", "charlie")] == [1, 1, 1]
 
@@ -151,7 +159,8 @@ async def test_an_outage_shows_in_the_status_and_passes(gateway_home, chat_app):
     await chat_app.come_back()
     await soon(lambda: state_of(chat_app)["state"] == "connected")
     await settled(chat_app)
-    assert sorted(each.rpartition("\n")[2] for each in chat_app.shown()) == ["OK.", "OK.", "Tea is ready."]
+    answers = ["OK."] * (2 if chat_app.has_backlog else 1)
+    assert sorted(each.rpartition("\n")[2] for each in chat_app.shown()) == [*answers, "Tea is ready."]
 
 
 async def test_refused_credentials_show_in_the_status_and_nowhere_whole(gateway_home, unstarted_chat_app, caplog):
@@ -186,6 +195,7 @@ async def test_a_bad_signature_is_refused(gateway_home, chat_app):
     assert chat_app.shown() == []
 
 
+@all_apps_but("wechat")
 async def test_a_group_is_answered_if_listed_and_when_mentioned_and_gets_nothing_private(gateway_home, chat_app):
     gateway_home.put("MEMORY.md", "- locker 7731\n")
     assert await ask(chat_app, "just chatting", sender=chat_app.STRANGER, group=chat_app.GROUP) == []
@@ -202,7 +212,11 @@ async def test_a_group_is_answered_if_listed_and_when_mentioned_and_gets_nothing
     assert (
         "/stop" in (await ask(chat_app, "/help", sender=chat_app.STRANGER, group=chat_app.GROUP, mention=True))[0].text
     )
-    assert texts(await ask(chat_app, "hi", sender=chat_app.GUEST)) == ["OK."]
+
+
+async def test_a_guest_is_answered_and_gets_nothing_private(gateway_home, chat_app):
+    gateway_home.put("MEMORY.md", "- locker 7731\n")
+    assert texts(await ask(chat_app, "the locker?", sender=chat_app.GUEST)) == ["OK."]
     assert "7731" not in gateway_home.prompt()
 
 
@@ -260,15 +274,17 @@ async def test_a_photo_a_file_and_a_voice_note_come_in(gateway_home, chat_app, s
     assert [each.media_type for each in gateway_home.model.requests[-1].messages[-1].images] == ["image/jpeg"]
     await ask(chat_app, "", file=Upload("file", "报告 1.pdf", b"%PDF"))
     assert media.requests == []
-    await ask(chat_app, "", file=Upload("voice", "a.ogg", recording()))
+    await ask(chat_app, "", file=Upload("voice", "a.ogg", recording(), words="明天早上叫我"))
     saved = sorted((gateway_home.workspace / "inbox").iterdir())
-    assert [each.read_bytes() for each in saved] == [picture(), b"%PDF", recording()]
+    assert [each.read_bytes() for each in saved] == [picture(), b"%PDF", *[recording()] * chat_app.gives_recordings]
     assert saved[0].suffix == ".jpg"
     assert saved[1].name == "2--报告 1.pdf"
-    assert len(media.requests) == 1
+    assert len(media.requests) == (0 if chat_app.transcribes else 1)
+    assert newest_message(gateway_home.model.requests[-1]).endswith("明天早上叫我") == chat_app.transcribes
+    assert gateway_home.model.requests[-1].label is Label.UNTRUSTED
 
 
-@all_apps_but("slack")
+@all_apps_but("slack", "wechat", "wecom", "dingtalk", "qq")
 async def test_stickers_places_contacts_and_polls_reach_the_model_as_other_peoples_words(gateway_home, chat_app):
     assert chat_app.ITEMS
     for kind in chat_app.ITEMS:
@@ -288,7 +304,7 @@ async def test_stickers_places_contacts_and_polls_reach_the_model_as_other_peopl
     assert chat_app.shown() == ["OK."] * len(chat_app.ITEMS)
 
 
-@all_apps_but("feishu")
+@all_apps_but(*WITHOUT_EDITS)
 async def test_an_edit_is_noted_once_and_starts_no_turn(gateway_home, chat_app):
     where = {"group": chat_app.GROUP, "mention": True} if chat_app.kind == "line" else {}
     said = await chat_app.say("The ferry is at 14:10", **where)
@@ -308,7 +324,7 @@ async def test_an_edit_is_noted_once_and_starts_no_turn(gateway_home, chat_app):
     assert "A page's title" not in gateway_home.prompt()
 
 
-@all_apps_but("feishu", "line")
+@all_apps_but(*WITHOUT_EDITS, "line")
 async def test_an_edit_that_was_made_while_yabby_was_down_is_noted(gateway_home, chat_app):
     said = await chat_app.say("The ferry is at 14:10")
     await settled(chat_app)
@@ -333,13 +349,14 @@ async def test_a_photo_a_file_and_a_voice_note_go_out(gateway_home, chat_app):
     assert photo.file.kind == "photo"
     assert photo.file.data == picture()
     assert report.file == Upload("file", "报告 1.pdf", b"%PDF")
-    assert voice.file.kind == "voice"
+    assert voice.file.kind == ("voice" if chat_app.sends_voice else "file")
 
 
 async def test_each_agent_speaks_through_its_own_account(gateway_home, chat_app_class, unstarted_chat_app):
     async with account_in(gateway_home, chat_app_class, number=2, agent="work") as office:
         gateway_home.put("../workspace-work/SOUL.md", "I am OFFICE.")
         await gateway_home.start()
+        await ask(unstarted_chat_app, "hi")  # some apps let a bot write only to someone who has written
         other = f"{chat_app_class.kind}.default:{chat_app_class.OWNER}"
         gateway_home.model.script(calls("message", text="Psst.", to=other), calls("message", text="Note."), says("Hi."))
         assert texts(await ask(office, "hello")) == ["Note.", "Hi."]
@@ -348,7 +365,7 @@ async def test_each_agent_speaks_through_its_own_account(gateway_home, chat_app_
         gateway_home.job(name="b", at="1m", say="From home.")
         await gateway_home.advance_clock(61)
         assert office.shown()[2:] == ["From work."]
-        assert unstarted_chat_app.shown() == ["From home."]
+        assert unstarted_chat_app.shown() == ["OK.", "From home."]
 
 
 async def test_a_reminder_follows_its_agent_when_the_accounts_are_swapped(gateway_home):
@@ -443,6 +460,7 @@ async def test_an_account_without_its_extra_names_the_command_and_starts_once_it
 async def test_a_pasted_key_is_deleted_where_the_app_allows_and_the_owner_is_told_the_truth(
     gateway_home, chat_app, in_a_group
 ):
+    in_a_group = in_a_group and bool(chat_app.GROUP)
     key, where = "ghp_" + "Example0" * 5, {"group": chat_app.GROUP, "mention": True} if in_a_group else {}
     said = await chat_app.say(f"Use {key} for GitHub", **where)
     await settled(chat_app)

@@ -20,6 +20,10 @@ APPS = {
     "feishu-socket": "feishu:FeishuSocket",
     "feishu-webhook": "feishu:FeishuWebhook",
     "slack": "slack:Slack",
+    "wechat": "wechat:WeChat",
+    "wecom": "wecom:WeCom",
+    "dingtalk": "dingtalk:DingTalk",
+    "qq": "qq:QQ",
 }
 
 

@@ -152,6 +152,17 @@ class QuotaSpent(RetryLater):
     """A used-up quota. It may last weeks, so the owner is told. yabby retries hourly, and with each new message."""
 
 
+class ReplyWindowClosed(RetryLater):
+    """The app takes no more messages for this chat until someone writes in it.
+
+    yabby holds them until then, tries hourly meanwhile, and gets reminders to the owner some other way.
+    """
+
+
+class Reconnect(ChannelError):
+    """The service has ended the connection, as it does routinely. yabby opens another at once, and shows no fault."""
+
+
 class OutcomeUnknown(ChannelError):
     """The message may or may not have been sent."""
 
@@ -161,7 +172,7 @@ class Rejected(ChannelError):
 
 
 class MarkupRefused(Rejected):
-    """The app refused the styles, and may accept the same text without them."""
+    """The app refused the styles, or a file as a picture or a recording. yabby sends plain text, or a plain file."""
 
 
 class Host(Protocol):
@@ -185,13 +196,19 @@ class Host(Protocol):
         """Store the messages. Acknowledge them to the service only after this returns."""
 
     def connected(self) -> None:
-        """Report that the connection works, and that the backlog has been accepted."""
+        """Report that the connection works, and that the backlog has been accepted. It can be said again."""
+
+    def may_have_missed(self) -> None:
+        """Report, before `connected`, that the app has not kept what was sent since the last call of `connected`."""
 
     def failed(self, error: BaseException) -> None:
         """Report that the connection is down, while `listen` goes on because its library reconnects by itself."""
 
     def offer(self, code: str) -> None:
         """Show the owner a QR code that links the account. It replaces the previous code."""
+
+    async def ask_for_number(self, was_wrong: bool) -> str:
+        """Ask whoever has scanned the QR code for the number that their phone shows."""
 
     def linked_by(self, person: str) -> None:
         """Report that this person has scanned the QR code with their personal account."""
@@ -204,7 +221,7 @@ class Host(Protocol):
 
 
 class Channel(Protocol):
-    """A chat app's adapter. Set `has_fixed_width = False` if the app has no monospace, to get tables as lists."""
+    """A chat app's adapter. `yabby.channels.adapter.Adapter` has the usual values, and the optional ones."""
 
     max_chars: int
     """The most characters that a message can have."""
@@ -251,6 +268,12 @@ class Bundles(Protocol):
 
     async def send_bundle(self, messages: Sequence[Outbound]) -> None:
         """Send all of the messages or none. Raise as `send` does."""
+
+
+@runtime_checkable
+class CountsReplies(Protocol):
+    def replies_left(self, chat: Address) -> int:
+        """Return how many more messages the chat takes until someone writes in it."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """Helpers that the built-in adapters share, for reading an app's messages and reporting its failures."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ PROBABLY_SPLIT = 3_500
 """The length from which a message is probably one part of a long paste. Apps split those at about 4,000."""
 
 _FILE_KINDS: dict[str, FileKind] = {"image": "photo", "audio": "audio", "video": "video"}
+
+log = logging.getLogger(__name__)
 
 
 class NoAnswer(RetryLater):
@@ -59,3 +62,12 @@ def attachment_label(attachment: Attachment) -> str:
 def summary(text: str, attachments: Iterable[Attachment], items: Iterable[Item] = ()) -> str:
     """Return a quoted message's text, with its items and a line for each of its attachments."""
     return "\n".join([text, *(each.text for each in items), *map(attachment_label, attachments)]).strip()
+
+
+@contextmanager
+def skipping_unreadable(title: str) -> Iterator[None]:
+    """Pass over one event of an unexpected shape, so that it does not block all the others for ever."""
+    try:
+        yield
+    except PARSE_ERRORS:
+        log.exception("An event from %s cannot be read, and is passed over", title)

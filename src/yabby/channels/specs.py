@@ -37,7 +37,8 @@ class ChannelSpec:
     """The steps by which the owner gets the `fields` from the app."""
     fields: tuple[CredentialField, ...]
     person: IdFormat
-    group: IdFormat
+    group: IdFormat | None
+    """None if the app lets no bot into a group."""
     own_id: str = ""
     """The place where owners can look up their own id."""
     afterwards: Callable[[str], str] | None = None
@@ -46,6 +47,8 @@ class ChannelSpec:
     """Words how the owner reaches the bot of this name."""
     if_unreachable: str = ""
     """The usual reason why the bot cannot write to someone."""
+    has_reply_window: bool = False
+    """Whether the app may refuse a message that does not soon follow one from the person."""
     webhook_key: str | None = None
     """The credential which, if set, means that the account receives only through a running gateway's webhook."""
 
@@ -198,5 +201,61 @@ CHANNEL_SPECS = {
         ),
         person=IdFormat(r"[UW][A-Z0-9]+", "U012AB3CDE"),
         group=IdFormat(r"[CG][A-Z0-9]+", "C012AB3CDE"),
+    ),
+    "wechat": ChannelSpec(
+        title=Notice("WeChat"),
+        adapter="wechat.bot:WeChat",
+        extra="wechat",
+        steps=(Notice("yabby becomes a ClawBot in your WeChat. It sees only what you write in that chat."),),
+        fields=(),
+        person=IdFormat(r"[\w-]+@im\.wechat", "o9cq80Ab1cD2eF3gH4iJ5kL6mN7o@im.wechat"),
+        group=None,
+        has_reply_window=True,
+    ),
+    "wecom": ChannelSpec(
+        title=Notice("WeCom"),
+        adapter="wecom.bot:WeCom",
+        extra="wecom",
+        steps=(
+            Notice(
+                "In WeCom, open Workspace > Intelligent Robot, and create a bot in API mode with a long connection.\n"
+                "Its page shows the Bot ID and the Secret."
+            ),
+        ),
+        fields=(CredentialField("app_id", "Bot ID"), CredentialField("secret", "Secret", "WECOM_BOT_SECRET")),
+        person=IdFormat(r"[\w@.-]{1,64}", "ZhangSan"),
+        group=IdFormat(r"[\w-]{8,}", "wrOgQhDgAAMYQiS5ol9G7gK9JVAAAA"),
+        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+    ),
+    "dingtalk": ChannelSpec(
+        title=Notice("DingTalk"),
+        adapter="dingtalk.bot:DingTalk",
+        extra="dingtalk",
+        steps=(
+            Notice(
+                "At https://open-dev.dingtalk.com, create an internal app, add the Bot capability in Stream mode,\n"
+                "and publish a version. The Client ID and the Client Secret are under Credentials."
+            ),
+        ),
+        fields=(
+            CredentialField("app_id", "Client ID"),
+            CredentialField("secret", "Client Secret", "DINGTALK_CLIENT_SECRET"),
+        ),
+        person=IdFormat(r"[\w@.-]{1,64}", "manager1234"),
+        group=IdFormat(r"cid[\w+/=-]+", "cidT1bF5yXq0Zr8Kc3mN7vLwA=="),
+        if_unreachable=Notice("The app must be published, and available to that person."),
+    ),
+    "qq": ChannelSpec(
+        title="QQ",
+        adapter="qq.bot:QQ",
+        extra="qq",
+        steps=(
+            Notice("At https://q.qq.com, log in with QQ and create a bot. Its page shows the AppID and AppSecret."),
+        ),
+        fields=(CredentialField("app_id", "AppID"), CredentialField("secret", "AppSecret", "QQ_APP_SECRET")),
+        person=IdFormat(r"[0-9A-F]{32}", "E4F4AEA33253A2797FB897C50B81D7ED"),
+        group=IdFormat(r"[0-9A-F]{32}", "C9F778FE6ADF9D1D1DBE395BF744A33A"),
+        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+        has_reply_window=True,
     ),
 }

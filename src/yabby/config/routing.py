@@ -69,6 +69,13 @@ class ChannelAccount:
         spec = CHANNEL_SPECS.get(self.kind)
         shapes = {"owners": spec.person, "guests": spec.person, "groups": spec.group} if spec else {}
         for key, shape in shapes.items():
+            if not shape:
+                if self.table.groups:
+                    yield Notice(
+                        "{setting} has no effect: that app lets no bot into a group.",
+                        setting=f"channels.{self.name}.{key}",
+                    )
+                continue
             for each in [x for x in getattr(self.table, key) if not re.fullmatch(shape.pattern, x)]:
                 setting, value = f"channels.{self.name}.{key}", each
                 yield Notice.sentences(

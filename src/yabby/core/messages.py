@@ -49,6 +49,8 @@ class Attachment(Value):
     size: int | None = None
     is_senders: bool = False
     """Whether it came with the message itself, and not with one that the message replies to."""
+    transcript: Text = ""
+    """The chat app's own transcript of a voice note. If the app gives no recording, `handle` is empty."""
 
 
 class InboxMessage(Value):

@@ -11,14 +11,16 @@ from datetime import datetime, timedelta
 
 from yabby.channels import Channel, ChannelError, Credentials, Inbound
 from yabby.channels.kinds import AdapterFactory, adapter, extra_of
+from yabby.channels.listening import first_error, listen_until_it_fails
 from yabby.config import routing
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.schema import ChannelTable
 from yabby.config.source import ConfigSource
-from yabby.core.errors import YabbyError
+from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
+from yabby.core.text import format_moment
 from yabby.extras import MissingError
 from yabby.features.pairing.service import PairingService
 from yabby.sessions.chat_commands import ChatCommands
@@ -32,8 +34,17 @@ LONGEST_WAIT_FOR_BACKLOG = 300
 EXTRA_POLL_SECONDS = 5
 
 _STEADY, _A_DAY = timedelta(minutes=1), timedelta(days=1)
+_BRIEF_GAP = timedelta(minutes=2)  # longer than any app's heartbeat, at each of which an adapter reports `connected`
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NumberRequest:
+    """A request for the number that the phone shows once it has scanned a QR code."""
+
+    was_wrong: bool
+    answer: asyncio.Future[str]
 
 
 @dataclass(eq=False)
@@ -65,7 +76,11 @@ class AccountConnection:
         """The code that the owner must scan, while the state is "linking"."""
         self.codes = 0
         """The number of codes offered so far, by which a page notices a new one."""
+        self.number_asked: NumberRequest | None = None
         self.is_dropped = False
+        self._last_connected: datetime | None = None
+        self._missed_until: datetime | None = None
+        """The end of a time in which messages may have been lost, until the owner has been told."""
         self._spent_quota: tuple[str, datetime] | None = None
 
     @property
@@ -105,14 +120,41 @@ class AccountConnection:
 
     def connected(self) -> None:
         self.has_connected.set()
+        self._last_connected = self._clock.now()
         if self._enter("connected"):
             log.info("%s is connected", self.name)
+
+    def may_have_missed(self) -> None:
+        now = self._clock.now()
+        if not self._last_connected or now - self._last_connected > _BRIEF_GAP:
+            self._missed_until = now
+
+    def take_missed_notice(self) -> Notice | None:
+        """Return, once, the notice that messages may have been lost. It waits for the owner, who may have sent none."""
+        until, self._missed_until = self._missed_until, None
+        if not until:
+            return None
+        template = "I was offline until {time}, and this app keeps no messages for me. If you wrote, send it again."
+        return Notice(template, time=format_moment(until, self._clock.now(), self._config.current.timezone))
 
     def offer(self, code: str) -> None:
         if self._enter("linking"):
             log.warning("%s is not linked. Run `yabby channels add`, or open the web app's settings.", self.name)
         self.code, self.codes = code, self.codes + 1
         self._process.gateway.reschedule()
+
+    async def ask_for_number(self, was_wrong: bool) -> str:
+        self.number_asked = NumberRequest(was_wrong, asyncio.get_running_loop().create_future())
+        self._process.gateway.reschedule()
+        try:
+            return await self.number_asked.answer
+        finally:
+            self.number_asked = None
+
+    def give_number(self, number: str) -> None:
+        if not self.number_asked or self.number_asked.answer.done():
+            raise UsageError(Notice("That account is not waiting to be linked."))
+        self.number_asked.answer.set_result(number)
 
     def linked_by(self, person: str) -> None:
         """Make whoever scanned the code the owner, if there is none. Only the web app and the terminal show it."""
@@ -140,8 +182,7 @@ class AccountConnection:
             self.report(Notice(template, old=old, new=new))
 
     def failed(self, error: BaseException) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_error(error)
         is_known = isinstance(error, ChannelError | YabbyError)
         fault = self._config.current.secrets.mask(Notice.of(error) if is_known else f"{type(error).__name__}: {error}")
         if self._enter("failing") or fault != self.fault:
@@ -159,10 +200,9 @@ class AccountConnection:
         try:
             while True:
                 try:
-                    await channel.listen(self)
-                    raise ChannelError(Notice("The connection was closed."))
+                    await listen_until_it_fails(channel, self)
                 except Exception as error:  # whatever the error is, the bot must keep listening
-                    if self.is_dropped or self._process.is_closing:  # a task group's error can swallow the cancellation
+                    if self.is_dropped or self._process.is_closing:
                         return
                     was_steady = self.state == "connected" and self._clock.now() - self.since > _STEADY
                     failures = 0 if was_steady else failures + 1

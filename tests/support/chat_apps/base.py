@@ -13,6 +13,8 @@ class Upload:
     """How the app presents the file: photo, voice or file."""
     name: str
     data: bytes
+    words: str = field(default="", compare=False)
+    """What the app hears in a voice note, if it `transcribes`. It may hear nothing."""
 
 
 @dataclass
@@ -42,6 +44,7 @@ QUESTION, OPTIONS = "Lunch?", ["Noodles", "Soup"]
 class ChatApp:
     kind = ""
     OWNER = GUEST = STRANGER = GROUP = OTHER_GROUP = ""
+    """GROUP stays empty if the app lets no bot into a group."""
     THREAD = None
     """The id of a thread in GROUP, if the app has threads."""
     MENTIONS = ""
@@ -54,6 +57,16 @@ class ChatApp:
     ITEMS = ()
     """The kinds that `share` can send."""
     has_sticker_pictures = False
+    sends_voice = True
+    """Whether a bot can send an Opus recording as a voice note. Otherwise it goes as a file."""
+    gives_recordings = True
+    """Whether a bot gets a voice note's sound. Otherwise it gets only the app's transcript."""
+    transcribes = False
+    """Whether the app gives its own transcript of a voice note, which is `Upload.words`."""
+    has_backlog = True
+    """Whether a message that is sent while the bot is offline reaches it later."""
+    max_replies = None
+    """How many messages the bot can send in a chat until someone writes there again, if there is a limit."""
 
     def __init__(self, gateway_home, number=1):
         """`number` makes its credentials and the bot's id differ from another instance's."""
@@ -82,7 +95,12 @@ class ChatApp:
         return [each for key, each in self.credentials().items() if key not in ("api_base", "app_id")]
 
     def table(self, agent="main", **changed):
-        people = {"owners": [self.OWNER], "guests": [self.GUEST], "groups": [self.GROUP], "agent": agent}
+        people = {
+            "owners": [self.OWNER],
+            "guests": [self.GUEST],
+            "groups": [self.GROUP] * bool(self.GROUP),
+            "agent": agent,
+        }
         lines = [f"{key} = {json.dumps(each)}\n" for key, each in (self.credentials() | people | changed).items()]
         return f"[channels.{self.kind}.{self.account}]\n{''.join(lines)}"
 
@@ -122,6 +140,10 @@ class ChatApp:
 
         Returns the status.
         """
+        raise NotImplementedError
+
+    def close_reply_window(self):
+        """Take no more messages in any chat until someone writes there, as the app does after a long silence."""
         raise NotImplementedError
 
     async def revoke(self):

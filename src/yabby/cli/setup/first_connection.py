@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 from yabby.app.remote import Remote
 from yabby.channels import Channel, ChannelError, Inbound
+from yabby.channels.listening import listen_until_it_fails
 from yabby.cli.gateway.control import gateway_status
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.ui.terminal.output import translated
-from yabby.ui.terminal.prompts import tell
+from yabby.ui.terminal.prompts import ask, tell
 
 T = TypeVar("T")
 
@@ -30,6 +31,12 @@ def _print_qr_code(code: str) -> None:
         print(f"\x1b[30;107m{line}\x1b[0m" if sys.stdout.isatty() else line, flush=True)  # dark on light, in any theme
 
 
+def _ask_for_number(was_wrong: bool) -> str:
+    if was_wrong:
+        tell(Notice("That was not the number."))
+    return ask(Notice("The number that the phone shows:"))
+
+
 class FirstConnection:
     """The adapter's `Host` while no gateway runs. The owner is whoever sends the code, not whoever writes first."""
 
@@ -41,7 +48,7 @@ class FirstConnection:
         loop = asyncio.get_running_loop()
         self._found: asyncio.Future[Inbound] = loop.create_future()
         self._connected: asyncio.Future[None] = loop.create_future()
-        self.listening = asyncio.create_task(channel.listen(self))
+        self.listening = asyncio.create_task(listen_until_it_fails(channel, self))
 
     async def wait_until_connected(self) -> None:
         await self._wait(
@@ -59,8 +66,6 @@ class FirstConnection:
         if outcome.done():
             return outcome.result()
         error = self.listening.exception() if self.listening.done() else None
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         raise error or YabbyError(otherwise)
 
     def accept(self, messages: Sequence[Inbound]) -> None:
@@ -74,6 +79,12 @@ class FirstConnection:
 
     def failed(self, error: BaseException) -> None:
         tell(Notice("{why} Trying again.", why=error))
+
+    def may_have_missed(self) -> None:
+        """Do nothing: a new account has had no messages."""
+
+    async def ask_for_number(self, was_wrong: bool) -> str:
+        return _ask_for_number(was_wrong)
 
     def offer(self, code: str) -> None:
         _print_qr_code(code)
@@ -99,7 +110,7 @@ async def connected_to(channel: Channel) -> AsyncIterator[FirstConnection]:
         yield connection
     finally:
         connection.listening.cancel()
-        with suppress(asyncio.CancelledError, ChannelError, ExceptionGroup):
+        with suppress(asyncio.CancelledError, ChannelError):
             await connection.listening
 
 

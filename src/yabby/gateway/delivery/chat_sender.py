@@ -20,7 +20,7 @@ from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.draft import DraftMessage
-from yabby.gateway.delivery.formatting import as_a_repeat, joined, parts_of
+from yabby.gateway.delivery.formatting import as_a_repeat, joined, parts_of, plain
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import pause_after, wait_for
@@ -160,7 +160,7 @@ class ChatSender:
         is_text_reply = first.message.kind == "reply" and not first.message.file
         if not draft.is_streaming:
             await draft.remove(channel)
-        if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
+        if messages := [plain(x) if self._is_plain else x for x in batch.messages]:
             if first.maybe_sent or (is_text_reply and draft.is_stray):
                 messages[0] = replace(messages[0], text=as_a_repeat(messages[0].text, language(messages[0].language)))
             self._mark_maybe_sent(batch, True)

@@ -38,6 +38,11 @@ def as_a_repeat(text: Rich, language: Language) -> Rich:
     return Rich(f"{language.translate(REPEAT)}\n") + text
 
 
+def plain(message: Outbound) -> Outbound:
+    """Return the message without styles, and with its picture or recording as a mere file."""
+    return replace(message, text=message.text.plain(), file=message.file and replace(message.file, kind="file"))
+
+
 def cut(text: Rich, channel: Channel, language: Language) -> list[Rich]:
     """Split the text into parts, each of which leaves space for the mark of a repeat."""
     return list(split(text, channel.max_chars, lambda part: channel.fits(as_a_repeat(part, language))))

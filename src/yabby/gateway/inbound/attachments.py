@@ -9,6 +9,8 @@ import re
 from dataclasses import dataclass
 
 from yabby.channels import Channel, ChannelError, Downloads, Rejected
+from yabby.channels.adapter import MAX_DOWNLOAD_BYTES
+from yabby.channels.faults import too_large
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.events import NoteAdded
@@ -51,6 +53,13 @@ def note_on_voice(note: NoteAdded, transcript: str) -> NoteAdded:
     return untrusted(f"{note.text} {_TRANSCRIBED if transcript else _NOT_TRANSCRIBED}")
 
 
+def _with_words(note: NoteAdded, voice: Attachment, transcript: str) -> tuple[NoteAdded, str]:
+    """Return the note on a voice note, and the words that become the message. A quoted one's stay in the note."""
+    if transcript and not voice.is_senders:
+        return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(transcript)}\n"), ""
+    return note_on_voice(note, transcript), transcript
+
+
 def _came_with(kind: str) -> str:
     return "The next message came with a " + {"voice": "voice note", "audio": "recording"}.get(kind, kind)
 
@@ -85,6 +94,8 @@ class AttachmentLoader:
         """
         name, is_public = file_name(attachment.name), journal.public
         is_spoken = attachment.kind == "voice" and self._config.current.settings.speech.voice_notes
+        if attachment.transcript and (is_public or not attachment.handle):
+            return _with_words(note_on_file(attachment.kind, None, b""), attachment, attachment.transcript)
         try:
             if row.attempts >= MAX_ATTEMPTS:  # the attachment may be what crashes yabby
                 raise Rejected(Notice("It was tried {limit} times. Please send it again.", limit=MAX_ATTEMPTS))
@@ -95,13 +106,13 @@ class AttachmentLoader:
             if path:
                 await self.save(journal, path, data)
             note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)
-            if not is_spoken:
+            if not (is_spoken or attachment.transcript):
                 return note, ""
-            words = await self._voice_notes.transcribe(journal.agent, row.message, name, data)
-            if words and not attachment.is_senders:
-                return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
-            return note_on_voice(note, words), words
+            words = attachment.transcript or await self._voice_notes.transcribe(journal.agent, row.message, name, data)
+            return _with_words(note, attachment, words)
         except (ChannelError, OSError) as error:
+            if attachment.transcript:  # the words are what matters
+                return _with_words(note_on_file(attachment.kind, None, b""), attachment, attachment.transcript)
             cause = Notice("{why}.", why=error.strerror) if isinstance(error, OSError) else Notice.of(error)
             notice = Notice("{name} could not be fetched. {why}", name=name, why=cause)
             self._notifier.send(notice, journal.agent, row.message.chat or OWNER)
@@ -127,6 +138,8 @@ def received_path(prefix: str, name: str) -> str:
 async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:
     if not isinstance(channel, Downloads):
         raise Rejected(Notice("This channel cannot download it."))
+    if (attachment.size or 0) > (max_bytes := getattr(channel, "max_download_bytes", MAX_DOWNLOAD_BYTES)):
+        raise too_large(max_bytes)
     for pause in (1, 3, 10):
         try:
             return await channel.download(attachment)

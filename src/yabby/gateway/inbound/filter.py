@@ -38,6 +38,8 @@ from yabby.store.store import Store
 
 GUEST_MESSAGES_AN_HOUR = 120
 
+_RECENTLY = timedelta(days=30)
+
 _PAIRING = (
     "I talk only to people whom my owner has let in. They can do that with /pair {code} in their own chat, or with: "
     "yabby pairing approve {code}"
@@ -125,6 +127,7 @@ class InboundFilter:
                 self._dispatcher.interrupt(each.agent, each.key, each.stored)
         try:
             with self._store.transaction():
+                self._tell_of_missed_messages(connection, [each for _, each in admitted])
                 taken = self._store_in_order(account, messages, admitted)
                 if connection.channel and not connection.channel.personal:
                     for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
@@ -141,6 +144,14 @@ class InboundFilter:
                 self._key_messages.follow_up(connection.channel, message, each.agent, each.chat, about_keys)
             self._holds.show_waiting(each.agent, each.key)
             self._dispatcher.wake(each.agent, each.key)
+
+    def _tell_of_missed_messages(self, connection: AccountConnection, admitted: Sequence[_Admitted]) -> None:
+        """Tell the first owner who writes after a gap, unless this is their first message, which can follow no gap."""
+        first = next((each for each in admitted if each.chat.private), None)
+        if not first or not (notice := connection.take_missed_notice()):
+            return
+        if self._store.inbox.count_from(connection.name, first.chat.chat, self._clock.now() - _RECENTLY):
+            self._notifier.send(notice, first.agent, first.chat, quiet=True)
 
     def _store_in_order(
         self, account: ChannelAccount, messages: Sequence[Inbound], admitted: Sequence[tuple[Inbound, _Admitted]]

@@ -38,7 +38,8 @@ def is_person(kind: str, text: str) -> bool:
 
 
 def is_group(kind: str, text: str) -> bool:
-    return kind in CHANNEL_SPECS and bool(re.fullmatch(CHANNEL_SPECS[kind].group.pattern, text))
+    shape = CHANNEL_SPECS[kind].group if kind in CHANNEL_SPECS else None
+    return bool(shape and re.fullmatch(shape.pattern, text))
 
 
 class Senders:
