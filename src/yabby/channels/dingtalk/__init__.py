@@ -1,0 +1,1 @@
+"""The DingTalk adapter: an internal app's bot, in Stream mode."""
