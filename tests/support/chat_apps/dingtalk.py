@@ -53,7 +53,7 @@ class DingTalk(HttpChatApp):
         self.client_id, self.bot = f"dingexample{number}", f"$:LWCP_v1:$bot{number}+/=="
         self.secret = f"example-client-secret-{number}"
         self.staff = {self.OWNER: "Olive", self.GUEST: "Gus", self.STRANGER: "Sam"}
-        self.calls = Counter()
+        self.calls, self.pings = Counter(), 0
         self.faults = {}
         """Maps the last part of a path to the answers to its next calls, each a status and a body."""
         self.templates = []
@@ -165,20 +165,25 @@ class DingTalk(HttpChatApp):
         if time.monotonic() > self._tickets.pop(request.query.get("ticket"), 0):
             self.refused.append("a ticket that is used, old or unknown")
             return web.Response(status=401)
-        await (socket := web.WebSocketResponse()).prepare(request)
+        await (socket := web.WebSocketResponse(autoping=False)).prepare(request)
         self.sockets[socket] = request
         try:
             async for frame in socket:
                 if frame.type is WSMsgType.TEXT:
                     self._acknowledge(frame.json())
-                else:
-                    self.refused += ["a binary frame"] * (frame.type is WSMsgType.BINARY)
+                elif frame.type is WSMsgType.PING:
+                    self.pings += 1
+                    await socket.pong(frame.data)
+                elif frame.type is WSMsgType.BINARY:
+                    self.refused.append("a binary frame")
         finally:
             self.sockets.pop(socket, None)
             self.unacknowledged = {key: x for key, x in self.unacknowledged.items() if x[0] is not socket}
         return socket
 
     def _acknowledge(self, answer):
+        if "reason" in json.loads(answer["data"]):  # the SDK answers a request to disconnect, which needs no answer
+            return
         socket, echo = self.unacknowledged.pop(answer["headers"].get("messageId"), (None, None))
         is_whole = answer["code"] == 200 and answer["headers"]["contentType"] == "application/json"
         if not (socket is not None and is_whole and echo in (None, json.loads(answer["data"]))):

@@ -5,6 +5,7 @@ code. So nothing is escaped. A text that a client could take for markup goes as 
 """
 
 import re
+from dataclasses import replace
 
 from yabby.channels import Rich, Style
 from yabby.channels.common import Json
@@ -64,9 +65,9 @@ def _is_enclosed(run: Run) -> bool:
 def _block(block: Block) -> str:
     if block.kind == "code":
         return f"```\n{block.text}\n```"
-    text = marked(block.runs, _PLACEHOLDERS, _run).strip("\n").replace("![", "! [")  # or the link would be a picture
-    for placeholder in _MARKS:
-        text = re.sub(f"({placeholder})([^{placeholder}]+){placeholder}", _pair, text)
+    runs = [replace(x, styles=x.styles - {"italic"}) if "bold" in x.styles else x for x in block.runs]  # none nested
+    text = marked(runs, _PLACEHOLDERS, _run).strip("\n").replace("![", "! [")  # or the link would be a picture
+    text = re.sub(r"([\x01\x02])(.+?)\1", _pair, text)
     # Indents and list marks stay as they are written. The app would drop the former, and renumber a list.
     text = re.sub(r"^[ \t]+", lambda indent: _NO_BREAK_SPACE * len(indent[0]), text, flags=re.M)
     text = re.sub(r"^([-+]|\d+[.)])(?:[ \t]|$)", rf"\1{_NO_BREAK_SPACE}", text, flags=re.M)
@@ -74,10 +75,11 @@ def _block(block: Block) -> str:
 
 
 def _pair(found: re.Match[str]) -> str:
-    """Write a pair of marks. In **注意：**先, a parser sees them only if a space follows."""
+    """Write a pair of marks. In **注意：**先, a parser sees them only if a space follows. Two pairs need one too."""
     mark, inside = _MARKS[found[1]], found[2]
     before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
-    left, right = before.isalnum() and not inside[0].isalnum(), after.isalnum() and not inside[-1].isalnum()
+    left = before in _MARKS or (before.isalnum() and not inside[0].isalnum())
+    right = after.isalnum() and not inside[-1].isalnum()
     return f"{' ' * left}{mark}{inside}{mark}{' ' * right}"
 
 
