@@ -1,0 +1,65 @@
+"""Converts WeCom's message callbacks to `Inbound` messages."""
+
+import json
+import re
+
+from aibot import MessageType
+
+from yabby.channels import CANNOT_READ, Inbound, items
+from yabby.channels.common import Json, summary
+from yabby.core.messages import Attachment
+from yabby.core.values import FileKind
+
+_FILES: dict[str, tuple[FileKind, str]] = {
+    MessageType.Image: ("photo", "photo.jpg"),
+    MessageType.File: ("file", "file"),
+    "video": ("video", "video.mp4"),
+}
+_MENTION = re.compile(r"(?<![A-Za-z0-9._])@\S+")
+
+
+def inbound(body: Json) -> Inbound:
+    person, in_group = body["from"], body["chattype"] != "single"
+    # A user id is unique only in its organisation, which WeCom names only if it is not the bot's own.
+    sender = f"{person['userid']}@{person['corpid']}" if person.get("corpid") else str(person["userid"])
+    text, attachments = _content(body)
+    quoted, quoted_attachments = _content(body["quote"]) if body.get("quote") else ("", ())
+    title = body.get("appmsg", {}).get("title")
+    return Inbound(
+        id=str(body["msgid"]),
+        chat=str(body["chatid"]) if in_group else sender,
+        sender=sender,
+        text=(_without_mention(text) if in_group else text) or ("" if attachments or title else CANNOT_READ),
+        in_group=in_group,
+        mentioned=in_group,  # WeCom passes on nothing else from a group
+        quoted=summary(quoted, quoted_attachments),
+        attachments=attachments,
+        quoted_attachments=quoted_attachments,
+        items=(items.card("a shared card", {"Title": title}),) if title else (),
+    )
+
+
+def _content(message: Json) -> tuple[str, tuple[Attachment, ...]]:
+    """Return the text and the attachments of a message, of a quote or of one part of a mixed message."""
+    kind = message["msgtype"]
+    if kind == MessageType.Text:
+        return str(message[kind]["content"]), ()
+    if kind == MessageType.Voice:
+        return "", (Attachment(kind="voice", name="voice", handle="", transcript=message[kind].get("content", "")),)
+    if kind == MessageType.Mixed:
+        parts = [_content(each) for each in message[kind]["msg_item"]]
+        return "\n".join(text for text, _ in parts if text), tuple(each for _, files in parts for each in files)
+    holder = message[kind] if kind == "appmsg" else message
+    return "", tuple(
+        Attachment(kind=file_kind, name=name, handle=json.dumps([holder[key]["url"], holder[key].get("aeskey")]))
+        for key, (file_kind, name) in _FILES.items()
+        if key in holder
+    )
+
+
+def _without_mention(text: str) -> str:
+    """Remove the bot's mention from the start or the end. Mentions are mere text, so only a lone one is surely its."""
+    found = _MENTION.findall(text)
+    if len(found) != 1:
+        return text
+    return re.sub(rf"\A\s*{re.escape(found[0])}\s+|\s+{re.escape(found[0])}\s*\Z", "", text)
