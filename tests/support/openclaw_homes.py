@@ -1,6 +1,7 @@
 """Builds OpenClaw homes in both storage formats: the older JSON files and the current SQLite databases."""
 
 import json
+import re
 import sqlite3
 import sys
 import tomllib
@@ -116,12 +117,18 @@ class OpenClawHome:
         self.jobs(job("beat", declarationKey="heartbeat:main", payload={"kind": "heartbeat"}))
         self.insert(STATE, "cron_job_scratch", {"job_id": "beat", "content": text})
 
-    def pair(self, app, person):
+    def pair(self, app, person, account="default"):
         if self.has_sqlite:
-            row = {"channel_key": app, "account_id": "default", "entry": person}
+            row = {"channel_key": app, "account_id": account, "entry": person}
             self.insert(STATE, "channel_pairing_allow_entries", row)
         else:
-            self.put(f"credentials/{app}-default-allowFrom.json", {"version": 1, "allowFrom": [person]})
+            self.put(f"credentials/{app}-{account}-allowFrom.json", {"version": 1, "allowFrom": [person]})
+
+    def wechat_logins(self, logins):
+        """Store what the scan of each QR code gave, by the account's id."""
+        self.put("openclaw-weixin/accounts.json", list(logins))
+        for name, login in logins.items():
+            self.put(f"openclaw-weixin/accounts/{name}.json", login)
 
     def logins(self, **profiles):
         store = {"profiles": {name.replace("_", ":"): each for name, each in profiles.items()}}
@@ -142,10 +149,10 @@ class OpenClawHome:
             lines.append(entry)
         return lines
 
-    def session(self, key, *windows, to=None, of="main"):
-        """Store a session. Each window is a list of entries, oldest first. `to` is its latest Telegram chat."""
-        ids, key = [f"{key.replace(':', '_')}-{n}" for n in range(len(windows))], f"agent:{of}:{key}"
-        route = to and {"channel": "telegram", "to": f"telegram:{to}", "accountId": "default"}
+    def session(self, key, *windows, to=None, of="main", app="telegram", account="default"):
+        """Store a session. Each window is a list of entries, oldest first. `to` is its latest chat, in `app`."""
+        ids, key = [f"{re.sub('[:/]', '_', key)}-{n}" for n in range(len(windows))], f"agent:{of}:{key}"
+        route = to and {"channel": app, "to": f"telegram:{to}" if app == "telegram" else to, "accountId": account}
         if not self.has_sqlite:
             for name, entries in zip(ids, windows, strict=True):
                 ending = "" if name == ids[-1] else ".reset.2026-02-01T00-00-00.000Z"

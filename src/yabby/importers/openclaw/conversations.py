@@ -11,10 +11,11 @@ from yabby.core.events import ConversationStarted
 from yabby.core.language.control_words import visible_text
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
+from yabby.importers.openclaw.channels.accounts import has_chat_apps
+from yabby.importers.openclaw.channels.senders import Senders
 from yabby.importers.openclaw.event_builder import EventBuilder, calls_in
 from yabby.importers.openclaw.forwards import ForwardDetector
 from yabby.importers.openclaw.json_node import JsonNode
-from yabby.importers.openclaw.senders import Senders
 from yabby.importers.openclaw.session_routing import ARCHIVE_PREFIX, SessionRouter, TargetSession, is_unattended
 from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.openclaw.transcripts import SourceSession, TranscriptRef, live_branch
@@ -104,6 +105,7 @@ class ConversationImporter:
         self._source, self._senders, self._config = source, senders, config
         self._secrets, self._target = secrets, target
         self._main_key = source.config["session"]["mainKey"].text().lower() or "main"
+        self._has_chat_apps = has_chat_apps(source)
         self._skipped: Counter[str] = Counter()
         self._forwards, self._unsure = ForwardDetector(source), 0
         self._reached: dict[str, float] = {}
@@ -305,7 +307,7 @@ class ConversationImporter:
     def _note_forwarding(self, turn: _Turn, router: SessionRouter) -> None:
         if not (incoming := turn.incoming) or incoming.is_mixed or incoming.is_routine:
             return
-        app = router.chat_app_of(incoming, has_chat_apps=bool(self._source.config["channels"]))
+        app = router.chat_app_of(incoming, self._has_chat_apps)
         if mentions_forward(turn.hidden_context):
             turn.incoming = replace(incoming, is_mixed=True)
         elif app is not None and not self._forwards.rules_out(app, incoming):

@@ -1,16 +1,17 @@
 """Decides whether an imported message can be trusted not to be a forward, since OpenClaw often does not mark one.
 
 OpenClaw 2026.9.6 marks a forward in the text on Discord and Slack. On Telegram it tells only the model, in a block that
-older releases stored with the message. On WhatsApp it does not read the flag at all.
+older releases stored with the message. On WhatsApp it does not read the flag at all, and no other
+app is relied on to mark one.
 """
 
 import re
 from functools import cached_property
 
+from yabby.importers.openclaw.channels.apps import app_named
 from yabby.importers.openclaw.source_home import SourceHome, parse_object
 from yabby.importers.openclaw.user_messages import SourceMessage
 
-_MARKED_IN_THE_TEXT = ("discord", "slack")
 _RELAYED = ("forward_origin", "forward_date", "via_bot")
 
 
@@ -23,7 +24,7 @@ class ForwardDetector:
         if app == "telegram":
             key = (incoming.sender, incoming.id, _letters(incoming.text))
             return incoming.has_stored_context or key in self._typed_on_telegram
-        return app in _MARKED_IN_THE_TEXT
+        return app_named(app).marks_forwards
 
     @cached_property
     def _typed_on_telegram(self) -> set[tuple[str, str, str]]:

@@ -10,9 +10,10 @@ from yabby.config.schema import OFF, AgentTable, Settings, heartbeat_of, zone_na
 from yabby.core.language.times import minute_of_day
 from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
+from yabby.importers.openclaw.channels.apps import kind_named
+from yabby.importers.openclaw.channels.ids import bare_id, is_account, true_case
 from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.providers import ProviderImporter
-from yabby.importers.openclaw.senders import bare_id
 from yabby.importers.openclaw.source_home import SourceHome, parse_object
 
 
@@ -83,9 +84,10 @@ class Heartbeats:
         for agent in [each for each in self._agents.all if each.id in self._enabled]:
             target, to, account = (self._get(agent, each).text() for each in ("target", "to", "accountId"))
             chat = routing.owner_chat(settings, agent.name)
-            kind, _, name = chat.channel.partition(".")
-            is_same = target in ("", "owner", "last", kind) and account in ("", name)
-            if not (is_same and bare_id(kind, to) in ("", chat.chat)):
+            kind = chat.channel.partition(".")[0]
+            is_same_app = target in ("", "owner", "last") or kind_named(target) == kind_named(kind)
+            is_same_account = is_same_app and (not account or is_account(account, chat.channel))
+            if not (is_same_account and true_case(kind, bare_id(kind, to), [chat.chat]) in ("", chat.chat)):
                 self._source.report.skip(
                     Notice(
                         "Where the heartbeat of {name} reports ({names})",

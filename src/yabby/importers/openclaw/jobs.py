@@ -24,9 +24,11 @@ from yabby.features.jobs.service import MAX_CHARACTERS, MAX_JOBS, MAX_NAME
 from yabby.features.jobs.store import JobStore
 from yabby.features.shell.exec import MAX_TIMEOUT
 from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.channels.apps import app_named, kind_named
+from yabby.importers.openclaw.channels.ids import bare_id, chat_and_thread, id_on, is_account
 from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.providers import ProviderImporter
-from yabby.importers.openclaw.senders import bare_id, chat_and_thread, kind_named
+from yabby.importers.openclaw.session_routing import is_relayed
 from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome, parse_object
 from yabby.importers.report import NotImportedError, comma_list
 from yabby.importers.target import ImportTarget
@@ -203,10 +205,16 @@ class _JobConverter:
 
     def _is_an_owners(self, session: str) -> bool:
         """Whether only an owner spoke in the session that made the job."""
-        if not (found := re.search(r":(?:direct|dm):([^:]+)", session)):
-            return not re.search(r":(?:group|channel|hook):", session)
-        accounts = routing.accounts(self._config.settings).values()
-        return any(bare_id(each.kind, found[1]) in each.table.owners for each in accounts)
+        if not (found := re.search(r":(?:direct|dm|c2c):([^:]+)", session)):
+            return not (re.search(r":(?:group|channel|hook):", session) or is_relayed(session))
+        place = session[: found.start()].split(":")[2:]  # the app and the account, as far as the key names them
+        accounts = list(routing.accounts(self._config.settings).values())
+        if place:
+            accounts = [each for each in accounts if kind_named(each.kind) == kind_named(place[0])]
+        elif len({each.kind for each in accounts}) > 1:  # someone in another app may have the same id
+            accounts = [each for each in accounts if not app_named(each.kind).has_free_ids]
+        accounts = [each for each in accounts if len(place) < 2 or is_account(place[1], each.name)]
+        return any(id_on(each, bare_id(each.kind, found[1])) in each.table.owners for each in accounts)
 
     def _work(self) -> dict[str, Any]:
         node, kind = self._node, self._node["payload"]["kind"].text().lower()
@@ -284,11 +292,13 @@ class _JobConverter:
             return {"delivers": node["sessionTarget"].text() == "main" and mode != "webhook"}
         if app in ("", "last") and not to:
             return {}
-        chats = [x for each in routing.accounts(self._config.settings).values() for x in each.chats_of(agent)]
+        accounts = routing.accounts(self._config.settings)
+        chats = [x for each in accounts.values() for x in each.chats_of(agent)]
         for chat in [*chats, routing.owner_chat(self._config.settings, agent)]:
-            kind, _, account_name = chat.channel.partition(".")
+            kind = chat.channel.partition(".")[0]
             wanted, topic = chat_and_thread(kind, to)
-            is_there = app in ("", "last", kind_named(kind)) and account in ("", account_name)
+            wanted = id_on(accounts[chat.channel], wanted) if chat.channel in accounts else wanted
+            is_there = app in ("", "last", kind_named(kind)) and (not account or is_account(account, chat.channel))
             if chat.private and is_there and wanted in ("", chat.chat):
                 return {"chat": chat.model_copy(update={"thread": thread or topic})}
         why = Notice(

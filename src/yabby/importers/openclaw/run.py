@@ -18,14 +18,15 @@ from yabby.core.skill_file import normalize_name
 from yabby.importers.config_draft import ConfigDraft
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.agent_settings import import_agents
-from yabby.importers.openclaw.channels import ChannelImporter
+from yabby.importers.openclaw.channels.importer import ChannelImporter
+from yabby.importers.openclaw.channels.senders import Senders
 from yabby.importers.openclaw.conversations import ConversationImporter
 from yabby.importers.openclaw.credentials import SecretFinder, import_variables
 from yabby.importers.openclaw.heartbeat import Heartbeats
 from yabby.importers.openclaw.jobs import JobImporter
 from yabby.importers.openclaw.mcp import import_servers
 from yabby.importers.openclaw.providers import ProviderImporter
-from yabby.importers.openclaw.senders import Senders
+from yabby.importers.openclaw.session_routing import chat_of
 from yabby.importers.openclaw.skills import SkillImporter
 from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.openclaw.transcripts import sessions_of
@@ -68,7 +69,8 @@ def _import_all(source: SourceHome, target: ImportTarget) -> Secrets:
     providers, skills = ProviderImporter(source, agents, credentials, draft), SkillImporter(source, agents)
     providers.run()
     import_agents(source, agents, providers, heartbeats, import_servers(source, credentials, draft), draft)
-    ChannelImporter(source, agents, senders, credentials, draft).run(sessions)
+    group_chats = [chat for chat in map(chat_of, sessions) if chat and chat.is_group]
+    ChannelImporter(source, agents, senders, credentials, draft).run(group_chats)
     skills.import_settings(credentials, draft)
     _import_search_key(source, credentials, draft)
     jobs = JobImporter(source, agents, providers)

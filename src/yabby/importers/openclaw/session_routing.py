@@ -11,7 +11,19 @@ from yabby.config.home import MAIN
 from yabby.config.routing import ChannelAccount
 from yabby.config.schema import Settings
 from yabby.core.events import SUBAGENT_PREFIX
-from yabby.importers.openclaw.senders import Senders, bare_id, chat_and_thread, is_person, kind_named
+from yabby.importers.openclaw.channels.apps import app_named, kind_named
+from yabby.importers.openclaw.channels.ids import (
+    DEFAULT,
+    SourceChat,
+    account_name,
+    bare_id,
+    chat_and_thread,
+    id_on,
+    is_account,
+    is_person,
+    true_case,
+)
+from yabby.importers.openclaw.channels.senders import Senders
 from yabby.importers.openclaw.transcripts import SourceSession
 from yabby.importers.openclaw.user_messages import APPS, SourceMessage
 from yabby.sessions.registry import MAX_KEY_LENGTH
@@ -24,17 +36,6 @@ _UNATTENDED = re.compile(
     rf"(?:cron|hook|subagent|boot|acp|dreaming|{SUBAGENT_PREFIX[:-1]})[:-]|(?:.*:)?(?:heartbeat|reflection)$"
 )
 _OWN_CLIENTS = re.compile(r"openclaw-[\w-]+|webchat(?:-ui)?|gateway-client|cli")
-
-
-@dataclass(frozen=True)
-class SourceChat:
-    """A chat as OpenClaw names it."""
-
-    app: str
-    account: str
-    id: str
-    thread: str
-    is_group: bool
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,24 @@ def is_unattended(session: SourceSession) -> bool:
     return bool(_UNATTENDED.match(session.key))
 
 
+def is_relayed(session_key: str) -> bool:
+    """Whether it is from an early DingTalk plugin, which passed anyone's messages to the chat API as the owner's."""
+    return "dingtalk-connector" in session_key.partition("openai-user:")[2]
+
+
 def chat_of(session: SourceSession) -> SourceChat | None:
-    """Return the chat that a session's key names."""
+    """Return the chat that a session's key names. Keys are in lower case, and the session's route is not."""
+    if not (chat := _chat_in_key(session)) or not app_named(chat.app).has_mixed_case:
+        return chat
+    metadata = session.metadata
+    origin = metadata["delivery"]["origin"] or metadata["origin"]
+    addresses = (_route(session)[2], origin["to"].text(), origin["from"].text(), metadata["groupId"].text())
+    spellings = [x for each in addresses if not (x := bare_id(chat.app, each)).islower()]
+    # These apps have no threads. What follows a group's id is the member, if each had a session of their own.
+    return replace(chat, id=true_case(chat.app, chat.id.partition(":")[0], spellings), thread="")
+
+
+def _chat_in_key(session: SourceSession) -> SourceChat | None:
     app, account, _ = _route(session)
     if found := _CHAT.fullmatch(session.key):
         app, account = kind_named(found[1] or app), found[2] or account
@@ -61,7 +78,7 @@ def chat_of(session: SourceSession) -> SourceChat | None:
     is_group = session.metadata["chatType"].text() in ("group", "channel", "room")
     if prefix in APPS and rest:
         is_group = is_group or rest[0] == "-" or "@g.us" in rest
-        return SourceChat(prefix, account, *chat_and_thread(prefix, rest), is_group)
+        return SourceChat(kind_named(prefix), account, *chat_and_thread(prefix, rest), is_group)
     return SourceChat(app, account, *chat_and_thread(app, _route(session)[2]), True) if is_group else None
 
 
@@ -73,9 +90,10 @@ def _route(session: SourceSession) -> tuple[str, str, str]:
     app = kind_named(route["channel"].text() or metadata["lastChannel"].text() or origin["provider"].text())
     account = route["accountId"].text() or metadata["lastAccountId"].text() or origin["accountId"].text()
     to = route["to"].text() or metadata["lastTo"].text() or origin["to"].text()
-    if not is_person(app, bare_id(app, to)) and is_person(app, bare_id(app, origin["from"].text())):
+    is_from_a_person = not app_named(app).has_free_ids and is_person(app, bare_id(app, origin["from"].text()))
+    if is_from_a_person and not is_person(app, bare_id(app, to)):
         to = origin["from"].text()  # in some apps a direct chat has an id of its own
-    return ("", "", "") if app in ("webchat", "internal") else (app, account.lower() or "default", to)
+    return ("", "", "") if app in ("webchat", "internal") else (app, account_name(account), to)
 
 
 class SessionRouter:
@@ -90,6 +108,8 @@ class SessionRouter:
         """Whether a message that names no sender is taken for the owner's."""
         if self._chat:
             self._app, self._account = self._chat.app, self._chat.account
+            if account := self._account_in(self._app):
+                self._chat = replace(self._chat, id=id_on(account, self._chat.id))
             self._is_owners = not self._chat.is_group and self._is_owner(self._app, self._chat.id)
         elif self._app and to:
             person = bare_id(self._app, to)
@@ -104,8 +124,9 @@ class SessionRouter:
 
     def _account_in(self, app: str) -> ChannelAccount | None:
         of_the_app = [each for each in self._accounts if kind_named(each.kind) == app]
-        named = [each for each in of_the_app if each.name.partition(".")[2] == self._account]
-        return next(iter(named or (of_the_app if self._account in ("", "default") or app != self._app else [])), None)
+        named = [each for each in of_the_app if self._account and is_account(self._account, each.name)]
+        named.sort(key=lambda each: each.name.endswith(f".{DEFAULT}"))
+        return next(iter(named or (of_the_app if self._account in ("", DEFAULT) or app != self._app else [])), None)
 
     def _is_owner(self, app: str, person: str) -> bool:
         if account := self._account_in(app):
@@ -126,17 +147,34 @@ class SessionRouter:
 
     def _sender(self, incoming: SourceMessage) -> tuple[str, str]:
         """Return the sender's app and id. Older transcripts do not name the app."""
-        if not incoming.sender or _OWN_CLIENTS.fullmatch(incoming.sender) or incoming.app == "webchat":
+        if self._is_from_own_client(incoming):
             return "", ""
+        if not incoming.sender:
+            return self._only_sender(incoming.app)
         known = [x for x in self._accounts if bare_id(x.kind, incoming.sender) in (*x.table.owners, *x.table.guests)]
         apps = [kind_named(each.kind) for each in known]
         app = incoming.app or (apps[0] if apps and self._app not in apps and not self._chat else self._app)
-        is_a_web_user = incoming.is_owners and not incoming.app and not is_person(app, bare_id(app, incoming.sender))
-        return ("", "") if is_a_web_user else (app, bare_id(app, incoming.sender))
+        person = bare_id(app, incoming.sender)
+        # The name of a web user would pass for a free id, so there the person must be known too.
+        is_of_the_app = is_person(app, person) and bool(not app_named(app).has_free_ids or self._chat or app in apps)
+        is_a_web_user = incoming.is_owners and not incoming.app and not is_of_the_app
+        return ("", "") if is_a_web_user else (app, person)
+
+    def _is_from_own_client(self, incoming: SourceMessage) -> bool:
+        """Whether it came from the terminal or the web. Where ids are free, a person can have such a client's name."""
+        app = incoming.app or (self._chat.app if self._chat else "")
+        return app == "webchat" or (bool(_OWN_CLIENTS.fullmatch(incoming.sender)) and not app_named(app).has_free_ids)
+
+    def _only_sender(self, app: str) -> tuple[str, str]:
+        """Return the sender in an app that names none, if nobody but one owner can write there."""
+        tables = [each.table for each in self._accounts if each.kind == app]
+        owners = {owner for each in tables for owner in each.owners}
+        is_certain = len(owners) == 1 and all(each.owners and not each.guests for each in tables)
+        return (app, owners.pop()) if is_certain and not (self._chat or app_named(app).names_senders) else ("", "")
 
     def chat_app_of(self, incoming: SourceMessage, has_chat_apps: bool) -> str | None:
         """Return a message's chat app: None for the terminal or the web, and empty if it may be any chat app."""
-        if incoming.app == "webchat" or _OWN_CLIENTS.fullmatch(incoming.sender):
+        if self._is_from_own_client(incoming):
             return None
         if app := incoming.app or (self._chat.app if self._chat else self._sender(incoming)[0]):
             return app
@@ -146,10 +184,13 @@ class SessionRouter:
         app, person = self._sender(incoming)
         if person and (self._account_in(app) or incoming.is_owners is None):
             return not self._is_owner(app, person)
-        return incoming.is_owners is False and not incoming.is_routine
+        could_be_anyones = not (self._chat or incoming.is_owners or app_named(incoming.app).names_senders)
+        return (incoming.is_owners is False or could_be_anyones) and not incoming.is_routine
 
     def route(self, incoming: SourceMessage | None, is_shared: bool) -> tuple[TargetSession, bool]:
         """Return a turn's session, and whether an owner surely began it. `is_shared` says that others write here."""
+        if is_relayed(self.session.key):
+            return self._archive, False
         app, person = self._sender(incoming) if incoming else ("", "")
         is_named_owner = bool(incoming and (person or incoming.is_owners) and not self.is_a_strangers(incoming))
         if self._chat:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.channels.apps import SOURCE_APPS
 from yabby.importers.openclaw.source_home import CONFIG_NAMES, SourceHome
 from yabby.importers.report import comma_list
 
@@ -13,6 +14,9 @@ _OTHERWISE = (
     Notice("yabby has no such setting, or the value is of the wrong kind"),
     Notice("If you rely on it, see docs/start/settings.md."),
 )
+_SECTIONS = "|".join(app.section for app in SOURCE_APPS)
+_CHAT_PLUGINS = {name for app in SOURCE_APPS for name in app.plugin_ids}
+"""The plugins whose work yabby's own adapters do."""
 # The first pattern that fits the start of a key says why it is left, and what to do.
 _ADVICE = {
     r"meta|wizard|\$schema|update|logging|diagnostics|ui\b|agents\.ownership|models\.(mode|catalogRefresh)|"
@@ -29,7 +33,7 @@ _ADVICE = {
         Notice("yabby has /hooks/wake and /hooks/agent, and no mappings"),
         Notice("Set gateway.hook_token to use them."),
     ),
-    r"channels\.(?!telegram|discord|slack|line|feishu|whatsapp|defaults)": (
+    rf"channels\.(?!(?:{_SECTIONS}|defaults)(?:\.|$))": (
         Notice("yabby has no such chat app"),
         Notice("Use another, or a package that adds it."),
     ),
@@ -76,6 +80,7 @@ def report_unimported(source: SourceHome, agents: AgentList) -> None:
     report, groups = source.report, dict[tuple[str, str], list[str]]()
     for section in ("hooks", "channels", "talk"):  # opened, so that their parts get their own advice
         source.config[section].items()
+    _pass_over_chat_plugins(source)
     for key in map(str, source.config.unread()):
         groups.setdefault(next((x for start, x in _ADVICE.items() if re.match(start, key)), _OTHERWISE), []).append(key)
     for (why, advice), keys in groups.items():
@@ -83,7 +88,7 @@ def report_unimported(source: SourceHome, agents: AgentList) -> None:
 
     used = {x.relative_to(source.root).parts[0] for x in source.used if source.root in x.parents}
     names = [x for x in _names(source.root) if x not in (*used, *CONFIG_NAMES) and not _OWN_FILES.fullmatch(x)]
-    names = [each for each in names if not _is_empty(source.root / each)]
+    names = [x for x in names if not (_is_empty(source.root / x) or _has_only_chat_plugins(source.root / x))]
     for name in [each for each in names if each in _FILES]:
         report.skip(name, *_FILES[name])
     if rest := [each for each in names if each not in _FILES]:
@@ -107,6 +112,23 @@ def report_unimported(source: SourceHome, agents: AgentList) -> None:
             Notice("yabby starts its own"),
             Notice("Keep OpenClaw's home if you want it."),
         )
+
+
+def _pass_over_chat_plugins(source: SourceHome) -> None:
+    """Count as used what only installs those plugins or turns them on."""
+    plugins = source.config["plugins"]
+    if not _CHAT_PLUGINS.intersection(re.findall(r"[\w-]+", repr(plugins.value))):
+        return
+    for name in _CHAT_PLUGINS:
+        plugins["installs"][name].mark_read()
+        plugins["entries"][name]["enabled"].flag()
+    for entry in plugins["allow"].each():
+        if str(entry.value) in _CHAT_PLUGINS:
+            entry.mark_read()
+
+
+def _has_only_chat_plugins(path: Path) -> bool:
+    return path.name == "extensions" and all(x in _CHAT_PLUGINS or x.startswith(".") for x in _names(path))
 
 
 def _is_empty(path: Path) -> bool:

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from yabby.importers.openclaw.channels.apps import SOURCE_APPS, kind_named
 from yabby.importers.openclaw.json_node import JsonNode
-from yabby.importers.openclaw.senders import kind_named
 from yabby.importers.openclaw.source_home import parse_object
 
 APPS = (
-    *("telegram", "whatsapp", "discord", "slack", "line", "feishu", "signal", "imessage", "bluebubbles", "matrix"),
-    *("msteams", "googlechat", "mattermost", "irc", "sms", "qqbot", "nostr", "twitch", "zalo", "wecom", "wechat"),
+    *(name for app in SOURCE_APPS for name in (app.section, app.kind)),
+    *("signal", "imessage", "bluebubbles", "matrix", "msteams", "googlechat", "mattermost", "irc", "sms", "nostr"),
+    *("twitch", "zalo"),
 )
 
 _STAMP = re.compile(r"\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,40}\] *")
