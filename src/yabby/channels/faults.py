@@ -1,9 +1,10 @@
 """`Faults`: builds the errors that every chat app can have, in the same words for each, and with no secret in them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from yabby.channels import OutcomeUnknown, Rejected, RetryLater
+from yabby.channels import MarkupRefused, OutcomeUnknown, Rejected, RetryLater
 from yabby.core.notices import Notice
 
 _MAX_DETAIL = 300
@@ -31,7 +32,7 @@ class Faults:
     def connection_lost(self) -> Notice:
         return Notice("The connection to {title} was lost.", title=self.title)
 
-    def unreachable(self, why: object) -> RetryLater:
+    def unreachable(self, why: object = "") -> RetryLater:
         """Return the error for a request that never left."""
         return RetryLater(Notice("{title} cannot be reached: {why}.", title=self.title, why=self._cause(why)))
 
@@ -62,3 +63,14 @@ def too_large(max_bytes: int) -> Rejected:
     """Return the error for an incoming file."""
     template = "It is larger than {limit} MB, the most that yabby takes from this app."
     return Rejected(Notice(template, limit=max_bytes // 1_000_000))
+
+
+@contextmanager
+def plain_file_if_refused(is_media: bool = True) -> Iterator[None]:
+    """Turn the refusal of a picture or a recording into `MarkupRefused`, so that yabby sends it as a plain file."""
+    try:
+        yield
+    except Rejected as refusal:
+        if not is_media:
+            raise
+        raise MarkupRefused(Notice.of(refusal)) from None
