@@ -226,7 +226,8 @@ async def test_photos_files_and_voice_come_in(gateway_home, telegram):
     notice, reply = await ask(
         gateway_home, caption="KEPT", document=file("x", file_name="film.mkv", file_size=30_000_000)
     )
-    assert notice["text"] == "⚙️ film.mkv could not be fetched. Telegram lets a bot download 20 MB at most."
+    why = "It is larger than 20 MB, the most that yabby takes from this app."
+    assert notice["text"] == f"⚙️ film.mkv could not be fetched. {why}"
     assert reply["text"] == "OK."
     assert "KEPT" in gateway_home.prompt()
 

@@ -16,18 +16,10 @@ from telegram import Bot, InputFile, MessageEntity, User, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
-from yabby.channels import (
-    Credentials,
-    Host,
-    Inbound,
-    MarkupRefused,
-    Outbound,
-    OutcomeUnknown,
-    Rejected,
-    RetryLater,
-    Rich,
-)
-from yabby.channels.common import PARSE_ERRORS, Json
+from yabby.channels import ChannelError, Credentials, Host, Inbound, MarkupRefused, Outbound, Rejected, RetryLater, Rich
+from yabby.channels.adapter import Adapter
+from yabby.channels.common import Json, skipping_unreadable
+from yabby.channels.faults import Faults, plain_file_if_refused
 from yabby.channels.splitting import utf16_length
 from yabby.channels.telegram.updates import inbound, parsed
 from yabby.core.messages import Attachment
@@ -36,7 +28,6 @@ from yabby.core.values import Address
 from yabby.net.http_clients import proxy_for
 
 MAX_ENTITIES = 90  # of 100, since Telegram adds its own for the links and commands that it finds
-MAX_DOWNLOAD_BYTES = 20_000_000
 MAX_PHOTO_BYTES = 10_000_000
 
 _UPDATES = ["message", "edited_message", "callback_query"]
@@ -49,11 +40,11 @@ log = logging.getLogger(__name__)
 warnings.filterwarnings("ignore", category=PTBUserWarning)  # meant for developers, not for the owner
 
 
-class Telegram:
+class Telegram(Adapter):
     max_chars = 4096
     max_file_bytes = 50_000_000
+    max_download_bytes = 20_000_000
     has_buttons = True
-    personal = False
     poll_seconds = 10
     timeout_seconds: float = 10
     """Seconds of silence after which a request counts as hung."""
@@ -66,7 +57,8 @@ class Telegram:
         options["event_hooks"] = {"request": [self._limit_socks_handshake]}
         self._http = HTTPXRequest(proxy=proxy_for(base), httpx_kwargs=options, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
-        self._base = base
+        self.resources.push_async_callback(self._http.shutdown)
+        self._faults = Faults("Telegram", lambda: [credentials.token])
         self._me: User | None = None
         self._menu: Mapping[str, str] = {}
 
@@ -78,9 +70,6 @@ class Telegram:
                 details["stream"].read = partial(details["stream"].read, timeout=self.timeout_seconds)
 
         request.extensions["trace"] = trace
-
-    async def close(self) -> None:
-        await self._http.shutdown()
 
     def fits(self, text: Rich) -> bool:
         return utf16_length(text.plain().text) <= self.max_chars and len(text.spans) <= MAX_ENTITIES
@@ -124,7 +113,7 @@ class Telegram:
         assert self._me
         messages, presses = [], []
         for raw in updates:
-            try:
+            with skipping_unreadable("Telegram"):
                 update = parsed(raw, self._bot)
                 if message := inbound(update, self._me, host.commands):
                     messages.append(message)
@@ -132,8 +121,6 @@ class Telegram:
                     host.moved(str(update.message.chat.id), str(update.message.migrate_to_chat_id))
                 if update.callback_query:
                     presses.append(update.callback_query)
-            except PARSE_ERRORS:
-                log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
         host.accept(messages)
         for each in presses:
             tasks.create_task(self._remove_buttons(each))
@@ -152,7 +139,8 @@ class Telegram:
             log.warning("The command menu could not be set: %s", fault)
 
     async def send(self, message: Outbound) -> str:
-        with self._translate_errors():
+        is_media = bool(message.file and message.file.kind != "file")
+        with plain_file_if_refused(is_media), self._translate_errors():
             try:
                 return await self._send(message, message.to.chat)
             except error.ChatMigrated as moved:
@@ -164,12 +152,10 @@ class Telegram:
         if not (file := message.file):
             return str((await self._bot.send_message(**where, **_content(message))).message_id)
         data = await asyncio.to_thread(file.path.read_bytes)
-        where |= {"caption": message.text.text or None, "read_timeout": 120}
-        if file.kind != "file" and (file.kind != "photo" or len(data) <= MAX_PHOTO_BYTES):
-            with suppress(error.BadRequest):  # such as a very tall picture, which can still go as a file
-                sent = await getattr(self._bot, f"send_{file.kind}")(**where, **{file.kind: InputFile(data, file.name)})
-                return str(sent.message_id)
-        return str((await self._bot.send_document(**where, document=InputFile(data, file.name))).message_id)
+        is_too_large = file.kind == "photo" and len(data) > MAX_PHOTO_BYTES
+        kind = "document" if file.kind == "file" or is_too_large else file.kind
+        where |= {kind: InputFile(data, file.name), "caption": message.text.text or None, "read_timeout": 120}
+        return str((await getattr(self._bot, f"send_{kind}")(**where)).message_id)
 
     async def edit(self, sent: str, message: Outbound) -> None:
         with self._translate_errors(harmless="not modified"):
@@ -189,10 +175,6 @@ class Telegram:
             await self._bot.send_chat_action(chat.chat, "typing", _thread(chat))
 
     async def download(self, attachment: Attachment) -> bytes:
-        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(
-                Notice("Telegram lets a bot download {limit} MB at most.", limit=MAX_DOWNLOAD_BYTES // 1000000)
-            )
         with self._translate_errors():
             return bytes(await (await self._bot.get_file(attachment.handle)).download_as_bytearray(read_timeout=60))
 
@@ -204,12 +186,11 @@ class Telegram:
             if not (isinstance(fault, error.BadRequest) and harmless and harmless in fault.message):
                 raise self._channel_error(fault) from None  # the library's errors can hold the token
 
-    def _channel_error(self, fault: error.TelegramError) -> RetryLater | Rejected | OutcomeUnknown:
-        detail = fault.message.replace(self._bot.token, "[the token]")[:300]
+    def _channel_error(self, fault: error.TelegramError) -> ChannelError:
+        detail = self._faults.detail(fault.message)
         match fault:
             case error.RetryAfter(retry_after=wait):
-                seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-                return RetryLater(Notice("Telegram asks to wait {seconds} s.", seconds=f"{seconds:g}"), seconds)
+                return self._faults.wait(wait.total_seconds() if isinstance(wait, timedelta) else wait)
             case error.InvalidToken() | error.EndPointNotFound():
                 return RetryLater(Notice("Telegram refuses the token. Get a new one from @BotFather."))
             case error.Conflict():
@@ -217,12 +198,12 @@ class Telegram:
                     Notice("Another program uses this bot (409): stop it, or use another token. {why}", why=detail)
                 )
             case error.BadRequest() if re.search(r"entit|url", detail, re.I):
-                return MarkupRefused(Notice("Telegram refuses the markup: {why}", why=detail))
+                return MarkupRefused(self._faults.refusal(detail))
             case error.BadRequest() | error.Forbidden() | error.ChatMigrated():
-                return Rejected(Notice("Telegram refuses it: {why}", why=detail))
+                return Rejected(self._faults.refusal(detail))
         if isinstance(fault.__cause__, _NOT_SENT):
-            return RetryLater(Notice("{address} cannot be reached: {why}", address=self._base, why=detail))
-        return OutcomeUnknown(Notice("Telegram gave no clear answer: {why}", why=detail))
+            return self._faults.unreachable(detail)
+        return self._faults.no_clear_answer(detail)
 
 
 def _thread(chat: Address) -> int | None:
