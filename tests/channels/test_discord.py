@@ -20,6 +20,7 @@ from support.polling import soon
 from yabby.channels import Credentials, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
 from yabby.channels.discord import bot as adapter
 from yabby.channels.discord.markdown import to_markdown
+from yabby.channels.listening import listen_until_it_fails
 from yabby.channels.markdown import styled
 from yabby.core.values import Address, Label
 from yabby.testing import calls, says
@@ -204,7 +205,7 @@ async def test_a_cancellation_is_not_lost_to_a_failure_at_the_same_moment(unstar
         raise Rejected("yabby is shutting down.")
 
     host = SimpleNamespace(commands={}, people=[], groups=[], accept=accept, connected=(ready := asyncio.Event()).set)
-    listening = asyncio.create_task(bot.listen(host))
+    listening = asyncio.create_task(listen_until_it_fails(bot, host))
     await ready.wait()
     await unstarted_chat_app.say("hi")
     await asyncio.wait([listening])

@@ -2,12 +2,12 @@
 
 import asyncio
 import json
+import math
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
@@ -15,8 +15,10 @@ import discord
 from discord.http import HTTPClient, Route
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.aiohttp_sessions import service_time, transport_errors
 from yabby.channels.common import Json, nothing_sent
 from yabby.channels.discord.events import THREAD_TYPES, files_in
+from yabby.channels.faults import Faults
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
@@ -24,12 +26,10 @@ from yabby.net.http_clients import tls
 from yabby.net.service_connector import ServiceConnector
 
 BAD_TOKEN = Notice("Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal.")
-MAX_DOWNLOAD_BYTES = 50_000_000
 
 _DISCORD = "https://discord.com"
 _TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 _MAX_RATE_LIMIT_WAIT = 30  # the library waits this long at most for a bucket that it knows to be empty
-_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _OPENS_CHATS_TOO_FAST = 40003
 _ADVICE = {
     40005: Notice("The file is too large for that chat."),
@@ -45,7 +45,7 @@ class NotFound(Rejected):
 
 class DiscordApi(HTTPClient):
     def __init__(self, token: str, api_base: str | None) -> None:
-        self._secret = token
+        self._secret, self.faults = token, Faults("Discord", lambda: [token])
         self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or _DISCORD, count=1)
         super().__init__(discord.utils.MISSING, max_ratelimit_timeout=_MAX_RATE_LIMIT_WAIT)
         self._me: Json = {}
@@ -63,7 +63,7 @@ class DiscordApi(HTTPClient):
         """Return the bot's user. The first call logs in, which opens the session."""
         async with self._logging_in:
             if self._is_closed:
-                raise RetryLater(Notice("The account's connection to Discord has been closed."))
+                raise self.faults.not_connected()
             if not self._me:
                 await asyncio.to_thread(tls)  # its first call reads the certificates
                 self.connector = ServiceConnector(limit=0)
@@ -99,14 +99,12 @@ class DiscordApi(HTTPClient):
 
     async def _inspect(self, response: aiohttp.ClientResponse) -> None:
         """Raise on a rate limit or a server error before the library can sleep and try four more times."""
-        with suppress(KeyError, ValueError):
-            self._clock_ahead = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
+        self._clock_ahead = service_time(response.headers, otherwise=self.now()) - time.time()
         if response.status == 429:
-            seconds = await _seconds_to_wait(response)
-            raise RetryLater(Notice("Discord asks to wait {seconds} s.", seconds=f"{seconds:g}"), seconds)
+            raise self.faults.wait(await _seconds_to_wait(response))
         if response.status >= 500:
             response.release()
-            raise OutcomeUnknown(Notice("Discord has trouble of its own (HTTP {status}).", status=response.status))
+            raise self.faults.no_clear_answer(f"HTTP {response.status}")
 
     async def channel(self, channel_id: str) -> Json:
         if channel_id not in self._channels:
@@ -137,10 +135,6 @@ class DiscordApi(HTTPClient):
 
     async def download(self, attachment: Attachment) -> bytes:
         """Return an attachment's content. Its URL expires after about a day, and is then reread from its message."""
-        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(
-                Notice("yabby takes files of {limit} MB at most from Discord.", limit=MAX_DOWNLOAD_BYTES // 1000000)
-            )
         channel_id, message_id, file_id, url = attachment.handle.split(" ", 3)
         if url.startswith("/"):  # a sticker, for which a message gives no address
             url = (discord.Asset.BASE if self._origin == _DISCORD else self._origin) + url
@@ -157,34 +151,24 @@ class DiscordApi(HTTPClient):
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
-        """Raise `ChannelError` for library errors. Their text is left out where it could hold a proxy's password."""
+        """Raise `ChannelError` for library errors."""
         try:
-            yield
+            with transport_errors(self.faults):
+                yield
         except discord.RateLimited as fault:
-            raise RetryLater(
-                Notice("Discord asks to wait {seconds} s.", seconds=f"{fault.retry_after:.0f}"),
-                fault.retry_after,
-            ) from None
+            raise self.faults.wait(math.ceil(fault.retry_after)) from None
         except discord.HTTPException as fault:
             raise self._channel_error(fault) from None
-        except (*_NOT_SENT, aiohttp.InvalidURL) as fault:
-            cause = getattr(fault, "strerror", None) or Notice("Check the network, the proxy and api_base.")
-            raise RetryLater(Notice("Discord cannot be reached. {why}", why=cause)) from None
-        except (aiohttp.ClientError, OSError):
-            raise OutcomeUnknown(Notice("The connection to Discord broke before it had answered.")) from None
 
     def _channel_error(self, fault: discord.HTTPException) -> ChannelError:
-        detail = " ".join(fault.text.replace(self._secret, "[the token]").split())[:300].rstrip(".")
         if fault.status == 401:
             return RetryLater(BAD_TOKEN)
         if fault.code == _OPENS_CHATS_TOO_FAST:
-            return RetryLater(Notice("Discord asks to wait: {why}.", why=detail), 60)
+            return RetryLater(Notice("Discord asks to wait: {why}.", why=self.faults.detail(fault.text)), 60)
         if fault.status == 403 and not fault.code:
             return RetryLater(Notice("Discord, or a firewall on the way to it, shuts this computer out (HTTP 403)."))
         kind = NotFound if fault.status == 404 else Rejected
-        return kind(
-            Notice.sentences(Notice("Discord refuses it: {why}.", why=detail or fault.status), _ADVICE.get(fault.code))
-        )
+        return kind(self.faults.refusal(fault.text.strip() or fault.status, _ADVICE.get(fault.code)))
 
 
 async def _seconds_to_wait(response: aiohttp.ClientResponse) -> float:

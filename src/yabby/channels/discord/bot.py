@@ -12,6 +12,7 @@ import discord
 from discord.http import Route
 
 from yabby.channels import Credentials, File, Host, Inbound, Outbound, Rejected, Rich
+from yabby.channels.adapter import Adapter
 from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.common import Json
@@ -19,6 +20,7 @@ from yabby.channels.discord.api import DiscordApi, NotFound
 from yabby.channels.discord.connection import NO_INTENT
 from yabby.channels.discord.listener import DiscordListener
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
+from yabby.channels.faults import plain_file_if_refused
 from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
@@ -30,11 +32,11 @@ _MAY_READ = discord.ApplicationFlags(gateway_message_content=True, gateway_messa
 _MESSAGES = "/channels/{channel_id}/messages"
 
 
-class Discord:
+class Discord(Adapter):
     max_chars = 2000
     max_file_bytes = 10 * 2**20
+    max_download_bytes = 50_000_000
     has_buttons = True
-    personal = False
 
     def __init__(self, credentials: Credentials) -> None:
         token = (credentials.token or "").strip().removeprefix("Bot ")
@@ -42,9 +44,7 @@ class Discord:
             raise Rejected(Notice("It needs a bot token, from Reset Token under Bot in Discord's Developer Portal."))
         self._api = DiscordApi(token, credentials.api_base)
         self._listener = DiscordListener(self._api, Bookmark(credentials.folder))
-
-    async def close(self) -> None:
-        await self._api.close()
+        self.resources.push_async_callback(self._api.close)
 
     def fits(self, text: Rich) -> bool:
         """Whether the text fits once its marks and backslashes are added."""
@@ -82,7 +82,7 @@ class Discord:
         data = await asyncio.to_thread(file.path.read_bytes)
         if not payload["content"] and (seconds := await asyncio.to_thread(_seconds_of_voice, file)):
             metadata = {"filename": "voice-message.ogg", "duration_secs": round(seconds, 2), "waveform": _WAVEFORM}
-            with suppress(Rejected):  # a server can forbid voice messages, and still take the file
+            with plain_file_if_refused():  # a server can forbid voice messages, and still take the file
                 return await self._upload(route, payload | {"flags": payload["flags"] | _VOICE_MESSAGE}, metadata, data)
         return await self._upload(route, payload, {"filename": re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name)}, data)
 

@@ -13,7 +13,7 @@ import discord
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
-from yabby.channels import ChannelError, RetryLater
+from yabby.channels import Reconnect, RetryLater
 from yabby.channels.common import Json
 from yabby.channels.discord.api import BAD_TOKEN, DiscordApi
 from yabby.core.notices import Notice
@@ -37,10 +37,6 @@ _SPARE_SESSIONS = 5
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # these warnings are about voice calls
 
 
-class Dropped(ChannelError):
-    """A lost connection that can be resumed. Discord drops every connection several times a day."""
-
-
 class DiscordConnection:
     def __init__(self, api: DiscordApi) -> None:
         self._api = api
@@ -62,19 +58,13 @@ class DiscordConnection:
         except asyncio.CancelledError:
             await self._close(1000)  # which ends the session, so that the bot shows as offline
             raise
-        except ReconnectWebSocket:
-            raise Dropped(Notice("The connection to Discord was lost.")) from None
-        except discord.ConnectionClosed as closed:
-            await self._close(1000)
-            cause = _REFUSALS.get(closed.code, Notice("Discord closed the connection ({code}).", code=closed.code))
-            raise RetryLater(cause, _PAUSE_AFTER_REFUSAL if closed.code in _REFUSALS else None) from None
         finally:
             await self._close(4000)
 
     async def next_event(self) -> tuple[str, Json]:
         """Return the next event's name and data. An empty name only shows that the connection is alive."""
         assert self._socket
-        with self._api.translate_errors():
+        async with self._translate_errors():
             await self._socket.poll_event()
         return self._events.pop() if self._events else ("", {})
 
@@ -96,10 +86,21 @@ class DiscordConnection:
                 super().__init__(*args, **kwargs)
                 connection._socket = self  # a handshake that fails halfway has a heartbeat's thread to stop
 
-        with self._api.translate_errors():
-            async with asyncio.timeout(30):
-                socket = await Socket.from_client(self._client, initial=True, **options)
+        async with self._translate_errors(), asyncio.timeout(30):
+            socket = await Socket.from_client(self._client, initial=True, **options)
         socket._discord_parsers = {name: partial(self._queue_event, name) for name in _EVENTS}
+
+    @asynccontextmanager
+    async def _translate_errors(self) -> AsyncIterator[None]:
+        try:
+            with self._api.translate_errors():
+                yield
+        except ReconnectWebSocket:  # it can be resumed; Discord drops every connection several times a day
+            raise Reconnect(self._api.faults.connection_lost()) from None
+        except discord.ConnectionClosed as closed:
+            await self._close(1000)
+            cause = _REFUSALS.get(closed.code, Notice("Discord closed the connection ({code}).", code=closed.code))
+            raise RetryLater(cause, _PAUSE_AFTER_REFUSAL if closed.code in _REFUSALS else None) from None
 
     def _queue_event(self, name: str, data: Json) -> None:
         self._events.append((name, data))

@@ -1,36 +1,27 @@
 """Receives Discord's messages and commands, and fetches the messages that arrived while yabby was down."""
 
 import asyncio
-import logging
-import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import NoReturn
 
 from discord.utils import snowflake_time, time_snowflake
 
-from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater
+from yabby.channels import ChannelError, Host, Inbound, Rejected
 from yabby.channels.bookmark import OVERLAP, Bookmark
+from yabby.channels.catch_up import RETRY_HISTORY_SECONDS, CatchUp, with_retries
 from yabby.channels.common import Json, NoAnswer
 from yabby.channels.discord import events
 from yabby.channels.discord.api import DiscordApi
-from yabby.channels.discord.connection import DiscordConnection, Dropped
+from yabby.channels.discord.connection import DiscordConnection
 from yabby.channels.discord.interactions import Interactions
 from yabby.core.text_file import EncodingError, file_text
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 PAGE_SIZE = 100
-TRIES, PAUSE, RETRY_HISTORY_SECONDS = 3, 0.3, 300
 MAX_PASTE_BYTES = 100_000
 
 _FORUMS = (15, 16)  # channel types that hold only threads
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,28 +38,13 @@ class DiscordListener:
         self._my_roles: dict[str, list[str]] = {}
 
     async def listen(self, host: Host) -> None:
-        """Run until cancelled. A dropped connection is resumed quietly, unless it is the second within a minute."""
-        last_drop = float("-inf")
-        while True:
-            async with asyncio.TaskGroup() as answers:  # answers to interactions outlast the connection
-                fault = await self._until_it_fails(host, answers)
-            if not isinstance(fault, Dropped) or time.monotonic() - last_drop < 60:
-                raise fault
-            last_drop = time.monotonic()
-
-    async def _until_it_fails(self, host: Host, answers: asyncio.TaskGroup) -> Exception:
-        task = asyncio.current_task()
-        cancellations = task.cancelling() if task else 0
-        try:
-            async with self._connection.opened():
-                try:
+        async with asyncio.TaskGroup() as answers:
+            try:
+                async with self._connection.opened():
                     await self._receive(host, answers)
-                except ExceptionGroup as faults:
-                    raise faults.exceptions[0] from None
-        except Exception as fault:
-            if task and task.cancelling() > cancellations:  # a failing task group swallows a cancellation
-                raise asyncio.CancelledError from None
-            return fault
+            except Exception as error:  # raised only once the interactions have been answered
+                fault = error
+        raise fault
 
     async def _receive(self, host: Host, answers: asyncio.TaskGroup) -> NoReturn:
         """Read the socket. Messages queue up behind the catch-up, while an interaction is answered at once."""
@@ -95,21 +71,20 @@ class DiscordListener:
     ) -> None:
         """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""
         newest = self._api.now()
-        since = self._bookmark.missed_since(newest)
-        after = time_snowflake(datetime.fromtimestamp(since or newest, UTC))
-        unread = await self._catch_up(host, [*host.people, *host.groups] if since else [], after, TRIES)
+        catch_up = CatchUp("Discord", self._bookmark, host, newest)
+        await self._read_history(host, catch_up)
         read_until, tried_at, is_behind = newest, newest, True
         while True:
-            if not unread:
-                self._bookmark.move(read_until)
+            catch_up.move_bookmark(read_until)
             if is_behind and waiting.empty():
                 is_behind = False
                 host.connected()
             message = await waiting.get()
             if isinstance(message, float):  # advancing here keeps a stranger's old messages from being read later
                 read_until = min(message, newest + 2 * OVERLAP)
-                if unread and message > tried_at + RETRY_HISTORY_SECONDS:
-                    unread, tried_at = await self._catch_up(host, unread, after, tries=1), message
+                if message > tried_at + RETRY_HISTORY_SECONDS:
+                    tried_at = message
+                    await self._read_history(host, catch_up)
                 continue
             if isinstance(message, _Update):
                 await self._accept_edits(host, [message.message], await self._server_channel(message.message))
@@ -122,34 +97,29 @@ class DiscordListener:
         if not message.get("guild_id"):
             return None
         try:
-            return await _retry_rate_limits(self._api.channel, message["channel_id"])
+            return await with_retries(self._api.channel, message["channel_id"])
         except Rejected:  # the channel has been deleted since
             return {"id": message["channel_id"], "guild_id": message["guild_id"]}
 
-    async def _catch_up(self, host: Host, chats: list[str], after: int, tries: int) -> list[str]:
-        """Read what each chat has missed, which Discord never delivers. Return the chats that gave no answer."""
+    async def _read_history(self, host: Host, catch_up: CatchUp) -> None:
+        """Read what each unread chat has missed, which Discord never delivers."""
+        after = time_snowflake(datetime.fromtimestamp(catch_up.since, UTC))
         threads: dict[str, list[Json]] = {}
-        unread = []
-        for chat in chats:
+        for chat in catch_up.unread:
             try:
                 if chat in host.people:
-                    await self._read(host, await _retry_rate_limits(self._api.direct_chat, chat), None, after)
+                    await self._read(host, await with_retries(self._api.direct_chat, chat), None, after)
                 else:
-                    await self._read_group(host, await _retry_rate_limits(self._api.channel, chat), threads, after)
-            except (Rejected, NoAnswer) as fault:  # one chat must not keep the others from being heard
-                log.warning("What was missed in the Discord chat %s cannot be read. %s", chat, fault)
-                if isinstance(fault, NoAnswer):
-                    unread.append(chat)
-        if not unread or tries == 1:
-            return unread
-        await asyncio.sleep(PAUSE)
-        return await self._catch_up(host, unread, after, tries - 1)
+                    await self._read_group(host, await with_retries(self._api.channel, chat), threads, after)
+                catch_up.note_read(chat)
+            except (Rejected, NoAnswer) as fault:
+                catch_up.note_read(chat, fault)
 
     async def _read_group(self, host: Host, channel: Json, threads: dict[str, list[Json]], after: int) -> None:
         if channel.get("type") not in _FORUMS:
             await self._read(host, channel["id"], channel, after)
         if (server := channel.get("guild_id")) and server not in threads:
-            found = await _retry_rate_limits(self._api.get, "/guilds/{guild_id}/threads/active", guild_id=server)
+            found = await with_retries(self._api.get, "/guilds/{guild_id}/threads/active", guild_id=server)
             threads[server] = found.get("threads") or []
         for thread in threads.get(server or "", ()):
             if thread["parent_id"] == channel["id"] and int(thread.get("last_message_id") or after + 1) > after:
@@ -169,8 +139,8 @@ class DiscordListener:
 
     async def _page(self, channel_id: str, **where: int) -> list[Json]:
         query = {**where, "limit": PAGE_SIZE}
-        fetch = partial(self._api.get, "/channels/{channel_id}/messages", query, channel_id=channel_id)
-        return sorted(await _retry_rate_limits(fetch), key=lambda each: int(each["id"]))
+        page = await with_retries(self._api.get, "/channels/{channel_id}/messages", query, channel_id=channel_id)
+        return sorted(page, key=lambda each: int(each["id"]))
 
     async def _accept_edits(self, host: Host, messages: list[Json], channel: Json | None) -> None:
         me, found = (await self._api.me())["id"], []
@@ -194,7 +164,7 @@ class DiscordListener:
         """Return the bot's own roles. One has the bot's name, and people mention it as often as the bot itself."""
         if (server := channel.get("guild_id", "")) not in self._my_roles:
             with suppress(Rejected):
-                roles = await _retry_rate_limits(self._api.get, "/guilds/{guild_id}/roles", guild_id=server)
+                roles = await with_retries(self._api.get, "/guilds/{guild_id}/roles", guild_id=server)
                 self._my_roles[server] = [each["id"] for each in roles if (each.get("tags") or {}).get("bot_id") == me]
         return self._my_roles.get(server, [])
 
@@ -211,14 +181,3 @@ class DiscordListener:
                 text, author = f"{inbound.text}\n\n{text}".strip(), inbound.forwarded_from or paste.name
                 return replace(inbound, text=text, attachments=others, forwarded_from=author)
         return inbound
-
-
-async def _retry_rate_limits(fetch: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Call `fetch`, waiting out short rate limits. A catch-up that restarted at each limit would never end."""
-    while True:
-        try:
-            return await fetch(*args, **kwargs)
-        except RetryLater as fault:
-            if not fault.seconds or fault.seconds > 30:
-                raise
-            await asyncio.sleep(fault.seconds)
