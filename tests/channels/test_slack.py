@@ -15,6 +15,7 @@ from support.polling import soon
 from support.servers.sites import make_certificate
 from yabby.channels import ChannelError, Credentials
 from yabby.channels.kinds import adapter
+from yabby.channels.listening import listen_until_it_fails
 from yabby.channels.slack import connection
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
@@ -491,7 +492,7 @@ async def test_a_cancellation_is_not_lost_to_a_failure_at_the_same_moment(unstar
 
     host = SimpleNamespace(commands={}, people=[], groups=[], accept=accept, connected=(ready := asyncio.Event()).set)
     bot = adapter("slack")(Credentials(**unstarted_chat_app.credentials()))
-    listening = asyncio.create_task(bot.listen(host))
+    listening = asyncio.create_task(listen_until_it_fails(bot, host))
     await ready.wait()
     await unstarted_chat_app.say("hi")
     await asyncio.wait([listening])

@@ -3,9 +3,10 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from functools import cached_property
 from io import BytesIO
+from typing import Any
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -14,17 +15,19 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from yabby.channels import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.adapter import MAX_DOWNLOAD_BYTES
+from yabby.channels.aiohttp_sessions import open_session, transport_errors
+from yabby.channels.common import nothing_sent
+from yabby.channels.faults import Faults, too_large
 from yabby.core.notices import Notice
 from yabby.net.http_clients import read_limited, tls
-from yabby.net.service_connector import ServiceConnector
 
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
-MAX_FILE_BYTES = 100_000_000  # Slack takes 1 GB, but a file is held in memory
+FAULTS = Faults("Slack")
 
 _CALL_TIMEOUT, _FILE_TIMEOUT = (aiohttp.ClientTimeout(total=each, connect=10) for each in (30, 300))
 _CLOSE_TIMEOUT = aiohttp.ClientWSTimeout(ws_close=2)
-_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _ADVICE = {
     "not_in_channel": Notice("Invite the bot to that channel."),
@@ -39,27 +42,28 @@ class TokenRefused(RetryLater):
 
 
 class SlackApi:
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, resources: AsyncExitStack) -> None:
         self._token, self._app_token = credentials.token or "", credentials.app_token or ""
         self._base = URL((credentials.api_base or "https://slack.com").rstrip("/").removesuffix("/api"))
+        self._resources = resources
         self._direct: dict[str, str] = {}
         self.on_token_refused: Callable[[TokenRefused], None] = lambda _: None
 
     @cached_property
     def _http(self) -> aiohttp.ClientSession:
-        connector = ServiceConnector()
-        return aiohttp.ClientSession(connector=connector, timeout=_CALL_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar())
+        return open_session(self._resources, timeout=_CALL_TIMEOUT)
 
     @cached_property
     def web(self) -> AsyncWebClient:
-        """The SDK's client. Use it inside `translate_errors`."""
+        """The SDK's client. Use it through `call`, or inside `translate_errors`."""
         client = AsyncWebClient(self._token, str(self._base / "api"), session=self._http, retry_handlers=[])
         client.proxy = None  # the connector chooses it
         return client
 
-    async def close(self) -> None:
-        if "_http" in vars(self):
-            await self._http.close()
+    async def call(self, method: Method, **arguments: Any) -> AsyncSlackResponse:
+        """Make a call that puts nothing in a chat."""
+        with self.translate_errors():
+            return await method(**arguments)
 
     async def log_in(self) -> tuple[AsyncSlackResponse, AsyncSlackResponse]:
         """Try both tokens, and return the bot's identity and a ticket for one socket."""
@@ -82,8 +86,7 @@ class SlackApi:
     async def channel_of(self, chat: str) -> str:
         """Return Slack's id for a chat. yabby knows a direct chat by its person's id, while Slack gives it another."""
         if chat.startswith(("U", "W")) and chat not in self._direct:
-            with self.translate_errors():
-                self._direct[chat] = (await self.web.conversations_open(users=chat))["channel"]["id"]
+            self._direct[chat] = (await self.call(self.web.conversations_open, users=chat))["channel"]["id"]
         return self._direct.get(chat, chat)
 
     async def upload(self, file: File) -> str:
@@ -118,23 +121,17 @@ class SlackApi:
     @contextmanager
     def translate_errors(self, is_visible: bool = False, harmless: str | None = None) -> Iterator[None]:
         """Raise `ChannelError` for library errors. The outcome can be unknown only if the request `is_visible`."""
-        unclear_error = OutcomeUnknown if is_visible else RetryLater
-        try:
-            yield
-        except SlackApiError as fault:
-            if not isinstance(answer := fault.response, AsyncSlackResponse):
-                raise unclear_error(Notice("Slack's answer cannot be read.")) from None
-            body = answer.data if isinstance(answer.data, dict) else {}
-            if not harmless or body.get("error") != harmless:
-                error = _channel_error(answer, body, unclear_error)
-                if isinstance(error, TokenRefused):
-                    self.on_token_refused(error)
-                raise error from None
-        except _NOT_SENT as fault:  # the library's message can hold a socket's ticket or a proxy's password
-            cause = getattr(fault, "strerror", None) or Notice("there is no connection")
-            raise RetryLater(Notice("{host} cannot be reached: {why}.", host=self._base.host, why=cause)) from None
-        except (aiohttp.ClientError, TimeoutError):
-            raise unclear_error(Notice("Slack gave no answer: the connection broke or timed out.")) from None
+        with nullcontext() if is_visible else nothing_sent(), transport_errors(FAULTS):
+            try:
+                yield
+            except SlackApiError as fault:
+                if not isinstance(answer := fault.response, AsyncSlackResponse):
+                    raise OutcomeUnknown(Notice("Slack's answer cannot be read.")) from None
+                body = answer.data if isinstance(answer.data, dict) else {}
+                if not harmless or body.get("error") != harmless:
+                    if isinstance(error := _channel_error(answer, body), TokenRefused):
+                        self.on_token_refused(error)
+                    raise error from None
 
 
 def address_of(file: dict[str, str]) -> str:
@@ -142,11 +139,10 @@ def address_of(file: dict[str, str]) -> str:
     return file.get("url_private_download") or file.get("url_private") or ""
 
 
-def _channel_error(answer: AsyncSlackResponse, body: dict[str, str], unclear_error: type[ChannelError]) -> ChannelError:
+def _channel_error(answer: AsyncSlackResponse, body: dict[str, str]) -> ChannelError:
     code = str(body.get("error") or "")[:100]
     if answer.status_code == 429 or code in ("ratelimited", "rate_limited"):
-        seconds = max(1, int(wait)) if (wait := answer.headers.get("Retry-After", "")).isdecimal() else 5
-        return RetryLater(Notice("Slack asks to wait {seconds} s.", seconds=seconds), seconds)
+        return FAULTS.wait(max(1, int(wait)) if (wait := answer.headers.get("Retry-After", "")).isdecimal() else 5)
     if answer.api_url.endswith("apps.connections.open") and code in (*_BAD_TOKEN, "missing_scope"):
         advice = Notice("Under Basic Information, make one with the scope connections:write.")
         return TokenRefused(Notice("Slack refuses the app-level token ({code}). {advice}", code=code, advice=advice))
@@ -162,12 +158,12 @@ def _channel_error(answer: AsyncSlackResponse, body: dict[str, str], unclear_err
             )
         )
     if code in ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"):
-        return MarkupRefused(Notice("Slack refuses the markup ({code}).", code=code))
+        return MarkupRefused(FAULTS.refusal(code))
     if code in ("service_unavailable", "request_timeout", "team_added_to_org"):
         return RetryLater(Notice("Slack cannot take it now ({code}).", code=code))
     if code in ("", "internal_error", "fatal_error") or answer.status_code >= 500:
-        return unclear_error(Notice("Slack gave no clear answer ({code}).", code=code or answer.status_code))
-    return Rejected(Notice.sentences(Notice("Slack refuses it ({code}).", code=code), _ADVICE.get(code)))
+        return FAULTS.no_clear_answer(code or f"HTTP {answer.status_code}")
+    return Rejected(FAULTS.refusal(code, _ADVICE.get(code)))
 
 
 def _require_success(answer: aiohttp.ClientResponse) -> None:
@@ -180,5 +176,5 @@ async def _content(answer: aiohttp.ClientResponse, name: str) -> bytes:
     _require_success(answer)
     if answer.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
         raise Rejected(Notice("Slack sent its sign-in page instead. The app needs the scope files:read."))
-    too_large = Rejected(Notice("yabby takes files of {limit} MB at most from Slack.", limit=MAX_FILE_BYTES // 1000000))
-    return await read_limited(answer.content.iter_any(), MAX_FILE_BYTES, too_large, answer.content_length or 0)
+    chunks, stated = answer.content.iter_any(), answer.content_length or 0
+    return await read_limited(chunks, MAX_DOWNLOAD_BYTES, too_large(MAX_DOWNLOAD_BYTES), stated)

@@ -1,14 +1,15 @@
 """`Slack`: the adapter's public methods, and the sending of messages."""
 
-import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 
 from yabby.channels import Credentials, Host, MarkupRefused, Outbound, Rich
+from yabby.channels.adapter import Adapter
+from yabby.channels.aiohttp_sessions import service_time
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.common import Json
 from yabby.channels.slack import markup
-from yabby.channels.slack.api import MAX_FILE_BYTES, Method, SlackApi
+from yabby.channels.slack.api import Method, SlackApi
 from yabby.channels.slack.connection import SlackConnection
 from yabby.channels.slack.events import SlackEventReader
 from yabby.core.messages import Attachment
@@ -20,20 +21,15 @@ from yabby.translations import language
 _NO_PREVIEWS_OR_PINGS: Json = {"unfurl_links": False, "unfurl_media": False, "parse": "none", "mrkdwn": False}
 
 
-class Slack:
-    max_chars = 4_000
-    max_file_bytes = MAX_FILE_BYTES
+class Slack(Adapter):
+    max_file_bytes = 100_000_000  # Slack takes 1 GB, but a file is held in memory
     has_buttons = True
-    personal = False
 
     def __init__(self, credentials: Credentials) -> None:
-        self._api, self._bookmark = SlackApi(credentials), Bookmark(credentials.folder)
+        self._api, self._bookmark = SlackApi(credentials, self.resources), Bookmark(credentials.folder)
         self._slash = f"/{credentials.options.get('command', 'yabby').lstrip('/')}"
         self._name = "@yabby"
         self._commands: Collection[str] = ()
-
-    async def close(self) -> None:
-        await self._api.close()
 
     def fits(self, text: Rich) -> bool:
         return len(text.text) <= self.max_chars and markup.fits(text)
@@ -44,19 +40,10 @@ class Slack:
 
     async def listen(self, host: Host) -> None:
         self._commands = host.commands
-        while True:
-            me, ticket = await self._api.log_in()
-            self._name = f"@{me.get('user', 'yabby')}"
-            reader = SlackEventReader(self._api, me["user_id"], self._slash)
-            connection = SlackConnection(self._api, reader, self._bookmark, host)
-            fault = None
-            async with asyncio.TaskGroup() as background:
-                try:
-                    await connection.run(ticket, background)
-                except Exception as error:  # a failing task group would swallow a cancellation
-                    fault = error
-            if fault:
-                raise fault
+        me, ticket = await self._api.log_in()
+        self._name = f"@{me.get('user', 'yabby')}"
+        reader = SlackEventReader(self._api, me["user_id"], self._slash)
+        await SlackConnection(self._api, reader, self._bookmark, host, service_time(ticket.headers)).run(ticket["url"])
 
     async def send(self, message: Outbound) -> str:
         channel, thread = await self._api.channel_of(message.to.chat), message.to.thread or None

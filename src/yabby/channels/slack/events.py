@@ -1,14 +1,13 @@
 """Converts Slack's events to `Inbound` messages."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from yabby.channels import CANNOT_READ, ChannelError, Inbound
-from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, attachment_label, file_kind
+from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, attachment_label, file_kind, skipping_unreadable
 from yabby.channels.slack.api import SlackApi, address_of
 from yabby.channels.slack.markup import as_typed, words_in
 from yabby.core.messages import Attachment
@@ -17,8 +16,6 @@ from yabby.core.values import FileKind
 LOOK_UP_SECONDS = 2  # of the 3 in which Slack wants its acknowledgement
 
 _MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
-
-log = logging.getLogger(__name__)
 
 
 class SlackEventReader:
@@ -31,7 +28,7 @@ class SlackEventReader:
 
     async def read(self, kind: str, payload: Json) -> Inbound | None:
         """Return None for an event that is no message, edit, command or press, such as a new member."""
-        try:
+        with skipping_unreadable("Slack"):
             if kind == "events_api" and payload["event"].get("subtype") == "message_changed":
                 return await self._with_context(self._edit(payload["event"]), payload["event"]["channel"])
             if kind == "events_api":
@@ -40,8 +37,6 @@ class SlackEventReader:
                 return _command(payload)
             if payload.get("type") == "block_actions":
                 return _press(payload)
-        except PARSE_ERRORS:
-            log.exception("An event from Slack cannot be read, and is passed over")
         return None
 
     def _edit(self, event: Json) -> Inbound | None:
@@ -95,8 +90,7 @@ class SlackEventReader:
         """Quote a thread's first message once, since each thread is a conversation of its own."""
         if not message.thread or (channel, message.thread) in self._quoted_threads or message.text.startswith("/"):
             return message
-        with self._api.translate_errors():
-            thread = await self._api.web.conversations_replies(channel=channel, ts=message.thread, limit=1)
+        thread = await self._api.call(self._api.web.conversations_replies, channel=channel, ts=message.thread, limit=1)
         parent = thread["messages"][0]
         self._quoted_threads.add((channel, message.thread))
         words = [(parent.get("bot_id") and words_in(parent.get("blocks"))) or as_typed(parent.get("text") or "")]
@@ -111,8 +105,7 @@ class SlackEventReader:
 
     async def _name(self, person: str) -> str:
         if person not in self._names:
-            with self._api.translate_errors():
-                user = (await self._api.web.users_info(user=person))["user"]
+            user = (await self._api.call(self._api.web.users_info, user=person))["user"]
             self._names[person] = user.get("profile", {}).get("display_name") or user.get("real_name") or ""
         return self._names[person]
 

@@ -1,37 +1,32 @@
 """Fetches the Slack messages that arrived while no socket was open. Slack stops redelivering them within minutes."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from functools import partial
-from typing import TypeVar
 
-from yabby.channels import Rejected, RetryLater
+from yabby.channels import ChannelError, Rejected, RetryLater
+from yabby.channels.catch_up import with_retries
 from yabby.channels.common import Json
 from yabby.channels.slack.api import Method, SlackApi
 
 PAGE_SIZE = 200
-TRIES, PAUSE = 3, 0.3
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
-async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bool]:
-    """Return the events, oldest first, and whether a later try could bring more."""
-    found, is_partial = [], False
+async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], ChannelError | None]:
+    """Return the events, oldest first, and the fault that has cut them short, if any."""
+    found, fault = [], None
     try:
-        channel = await _with_retries(api, partial(api.channel_of, chat))
+        channel = await with_retries(api.channel_of, chat)
         async for message in _messages(api, channel, since):
             if float(message["ts"]) > since:
                 found.append({**message, "channel": channel})
             if float(edited := message.get("edited", {}).get("ts", 0)) > since:
                 found.append({"subtype": "message_changed", "channel": channel, "message": message, "ts": edited})
-    except (Rejected, RetryLater) as fault:
-        log.warning("What was said in the Slack chat %s meanwhile cannot be read. %s", chat, fault)
-        is_partial = isinstance(fault, RetryLater)
-    return sorted(found, key=lambda each: float(each["ts"])), is_partial
+    except (Rejected, RetryLater) as error:
+        fault = error
+    return sorted(found, key=lambda each: float(each["ts"])), fault
 
 
 async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[Json]:
@@ -56,20 +51,8 @@ async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[
 async def _paged(api: SlackApi, method: Method) -> AsyncIterator[Json]:
     cursor = None
     while True:
-        page = await _with_retries(api, partial(method, cursor=cursor, limit=PAGE_SIZE))
+        page = await with_retries(api.call, method, cursor=cursor, limit=PAGE_SIZE)
         for message in page["messages"] or ():
             yield message
         if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
             return
-
-
-async def _with_retries(api: SlackApi, call: Callable[[], Awaitable[T]]) -> T:
-    """Retry one call in place, since restarting the catch-up after a rate limit would only meet it again."""
-    for _ in range(TRIES - 1):
-        try:
-            with api.translate_errors():
-                return await call()
-        except RetryLater as fault:
-            await asyncio.sleep(fault.seconds or PAUSE)
-    with api.translate_errors():
-        return await call()
