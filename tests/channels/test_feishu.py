@@ -421,7 +421,7 @@ async def test_a_file_over_the_limit_is_refused_before_it_is_all_read(chat_app, 
     if not is_stated:
         monkeypatch.setattr("yabby.channels.feishu.api.MAX_DOWNLOAD_BYTES", 1_000_000)
     await ask(chat_app, "", file=Upload("file", "big.zip", bytes(size)))
-    assert "larger than 100 MB" in chat_app.shown()[0]
+    assert f"larger than {100 if is_stated else 1} MB" in chat_app.shown()[0]
     assert chat_app.calls.count("download") == 1
     assert chat_app.bytes_served < size / 2
 

@@ -12,13 +12,15 @@ from lark_oapi import FEISHU_DOMAIN, LARK_DOMAIN
 from lark_oapi.api.im import v1 as im
 
 from yabby.channels import Credentials, File, Host, MarkupRefused, Outbound, Rejected, Rich
+from yabby.channels.adapter import Adapter
 from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.common import Json, nothing_sent
+from yabby.channels.faults import plain_file_if_refused
 from yabby.channels.feishu import cards, connection, webhook
 from yabby.channels.feishu.api import FeishuApi, Filtered, Recalled
-from yabby.channels.feishu.direct_chats import DirectChats
 from yabby.channels.feishu.events import FeishuEvents
 from yabby.channels.feishu.redaction import redacted
+from yabby.channels.saved_state import SavedState
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.text import compact_json
@@ -30,12 +32,11 @@ MAX_PHOTO_BYTES = 10_000_000
 log = logging.getLogger(__name__)
 
 
-class Feishu:
+class Feishu(Adapter):
     title, domain = "Feishu", FEISHU_DOMAIN
     max_chars = 10_000
     max_file_bytes = 30_000_000
     has_buttons = True
-    personal = False
 
     def __init__(self, credentials: Credentials) -> None:
         if not (credentials.app_id and credentials.secret):
@@ -45,13 +46,12 @@ class Feishu:
                 )
             )
         self._api = FeishuApi(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
-        self._direct_chats = DirectChats(credentials.folder)
+        self.resources.push_async_callback(self._api.http.close)
+        self._direct_chats = SavedState(credentials.folder, "direct-chats.json")
+        """The id of each person's direct chat, which Feishu reveals only in their own messages."""
         self._events = FeishuEvents(self._api, credentials.app_id, self._direct_chats)
         self._key = credentials.encrypt_key
         self._me = ""
-
-    async def close(self) -> None:
-        await self._api.close()
 
     def fits(self, text: Rich) -> bool:
         return len(text.text) <= self.max_chars and cards.fits(text)
@@ -74,7 +74,7 @@ class Feishu:
                 host.connected()
             else:
                 handle = partial(self._events.handle, me=self._me, host=host)
-                tasks.create_task(connection.receive(endpoint, handle, host.connected))
+                tasks.create_task(connection.receive(endpoint, self._api.faults, handle, host.connected))
             while True:
                 await self._api.needs_check.wait()
                 await self.check()
@@ -120,14 +120,14 @@ class Feishu:
             with suppress(Rejected):
                 found = await self._api.call(im.GetMessageRequest.builder().message_id(to.thread).build())
                 chats[to.thread] = (found.get("items") or [{}])[0].get("chat_id", "")
-        return chats.get(to.thread) == self._direct_chats.id_of(to.chat)
+        return chats.get(to.thread) == str(self._direct_chats.get(to.chat, to.chat))
 
     async def _upload(self, file: File) -> tuple[str, Json]:
         """Upload a file, and return the kind and the content of the message that shows it."""
         data = await asyncio.to_thread(file.path.read_bytes)
         if file.kind == "photo" and len(data) <= MAX_PHOTO_BYTES:
             request = im.CreateImageRequest.builder().request_body(im.CreateImageRequestBody({"image_type": "message"}))
-            with suppress(Rejected):  # such as a very tall picture, which can still go as a file
+            with plain_file_if_refused():  # such as a very tall picture
                 return "image", {"image_key": (await self._api.call(request.build(), {"image": data}))["image_key"]}
         kind, fields = await asyncio.to_thread(_upload_fields, file)
         request = im.CreateFileRequest.builder().request_body(im.CreateFileRequestBody(fields))

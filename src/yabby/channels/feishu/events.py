@@ -10,11 +10,11 @@ from dataclasses import replace
 from lark_oapi.api.im.v1 import GetMessageRequest
 
 from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound
-from yabby.channels.common import PARSE_ERRORS, Json
+from yabby.channels.common import PARSE_ERRORS, Json, skipping_unreadable
 from yabby.channels.feishu.api import FeishuApi
 from yabby.channels.feishu.cards import without_buttons
 from yabby.channels.feishu.content import Content, content_of
-from yabby.channels.feishu.direct_chats import DirectChats
+from yabby.channels.saved_state import SavedState
 
 LOOKUP_SECONDS = 2
 """The time for one event's look-ups. Feishu wants its acknowledgement within three seconds."""
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class FeishuEvents:
-    def __init__(self, api: FeishuApi, app_id: str, direct_chats: DirectChats) -> None:
+    def __init__(self, api: FeishuApi, app_id: str, direct_chats: SavedState) -> None:
         self._api, self._app_id, self._direct_chats = api, app_id, direct_chats
         self._in_order = asyncio.Lock()  # keeps a message from overtaking one that waits for a look-up
         self._names: dict[str, str] = {}
@@ -36,18 +36,16 @@ class FeishuEvents:
     async def handle(self, payload: bytes, me: str, host: Host) -> Json:
         """Store an event's message, and return the answer for Feishu. `me` is the bot's open id."""
         deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
+        message = None
         async with self._in_order:
-            try:
+            with skipping_unreadable(self._api.faults.title):
                 event = json.loads(payload)
                 kind = event["header"]["event_type"]
                 if kind == "im.message.receive_v1":
                     message = await self._message(event["event"], me, host, deadline)
                 elif kind == "card.action.trigger":
                     message = _press(event)
-                else:
-                    return {}
-            except PARSE_ERRORS:
-                log.exception("An event cannot be read, and is passed over")
+            if not message:
                 return {}
             host.accept([message])
         if message.thread and message.quoted and (message.mentioned or not message.in_group):
@@ -66,10 +64,10 @@ class FeishuEvents:
         if message.from_bot or (message.in_group and message.chat not in host.groups):
             return message  # every call counts against a monthly quota
         if message.in_group or message.sender in host.people:
-            if not message.in_group:
-                self._direct_chats.remember(message.sender, raw.get("chat_id", ""))
+            if not message.in_group and raw.get("chat_id"):
+                self._direct_chats.set(message.sender, raw["chat_id"])
             if message.thread:
-                self.chats_of_threads[message.thread] = self._direct_chats.id_of(message.chat)
+                self.chats_of_threads[message.thread] = self._direct_chats.get(message.chat, message.chat)
             if raw["message_type"] == "merge_forward":
                 message = replace(message, text=_read(await self._look_up(message.id, deadline)).text)
             elif raw["message_type"] == "interactive":  # the event may have only a request to update the app
