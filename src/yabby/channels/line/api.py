@@ -3,16 +3,17 @@
 import asyncio
 import json
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import cached_property
 from typing import Any
 
-import aiohttp
 from linebot.v3 import messaging as line
 
 from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
+from yabby.channels.aiohttp_sessions import open_session, transport_errors
 from yabby.channels.common import Json, Recent
+from yabby.channels.faults import Faults
 from yabby.core.notices import Notice
-from yabby.net.service_connector import ServiceConnector
 
 TOKENS_KEPT = 5
 
@@ -40,27 +41,23 @@ class ThrottledError(RetryLater):
 
 
 class LineApi:
-    def __init__(self, token: str, base: str | None) -> None:
+    def __init__(self, token: str, base: str | None, resources: AsyncExitStack) -> None:
         self._token, self._base = token, base and base.rstrip("/")
-        self._client: line.AsyncApiClient = None
+        self._resources, self._faults = resources, Faults("LINE", lambda: [token])
         self._reply_tokens: Recent[list[str]] = Recent()
         self._maybe_pushed: dict[str, str] = {}
 
     @property
     def messaging(self) -> line.AsyncMessagingApi:
-        return line.AsyncMessagingApi(self._opened())
+        return line.AsyncMessagingApi(self._client)
 
-    def _opened(self) -> line.AsyncApiClient:
-        if not self._client:
-            self._client = line.AsyncApiClient(line.Configuration(host=self._base, access_token=self._token))
-            # The SDK takes no connector, so its session is replaced before it has opened anything.
-            self._client.rest_client.pool_manager.detach()
-            self._client.rest_client.pool_manager = aiohttp.ClientSession(connector=ServiceConnector())
-        return self._client
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.close()
+    @cached_property
+    def _client(self) -> line.AsyncApiClient:
+        client = line.AsyncApiClient(line.Configuration(host=self._base, access_token=self._token))
+        # The SDK takes no connector, so its session is replaced before it has opened anything.
+        client.rest_client.pool_manager.detach()
+        client.rest_client.pool_manager = open_session(self._resources)
+        return client
 
     def keep_token(self, chat: str, token: str | None) -> None:
         if token and token not in (kept := self._reply_tokens.get(chat, [])):
@@ -89,36 +86,29 @@ class LineApi:
             raise
 
     async def download(self, message_id: str) -> bytes:
-        if data := await self.result(line.AsyncMessagingApiBlob(self._opened()).get_message_content(message_id), 300):
+        if data := await self.result(line.AsyncMessagingApiBlob(self._client).get_message_content(message_id), 300):
             return bytes(data)
         raise RetryLater(Notice("LINE is still preparing it. Please send it again in a minute."))
 
     async def result(self, call: Awaitable[Any], timeout: float = 20) -> Any:
         """Await a call. Returns None if LINE accepted it, but its answer lacks something that the library expects."""
         try:
-            async with asyncio.timeout(timeout):
-                return await call
+            with transport_errors(self._faults):
+                async with asyncio.timeout(timeout):
+                    return await call
         except line.ApiException as error:
-            raise _channel_error(error) from None
-        except aiohttp.ClientConnectorError as error:
-            raise RetryLater(
-                Notice("{address} cannot be reached: {why}", address=self._base or "LINE", why=error.strerror)
-            ) from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise OutcomeUnknown(
-                Notice("LINE gave no clear answer: {why}", why=str(error)[:200] or Notice("it took too long"))
-            ) from None
+            raise _channel_error(error, self._faults) from None
         except UnicodeError:  # the library decodes an error's page before it raises
             raise OutcomeUnknown(Notice("LINE's answer cannot be read.")) from None
         except ValueError:
             return None
 
 
-def _channel_error(error: line.ApiException) -> ChannelError:
+def _channel_error(error: line.ApiException, faults: Faults) -> ChannelError:
     detail = f"{error.status} {error.reason}"
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         body = json.loads(error.body)
-        detail = " ".join([body["message"], *(each["message"] for each in body.get("details", ()))])[:300]
+        detail = faults.detail(" ".join([body["message"], *(each["message"] for each in body.get("details", ()))]))
     match error.status:
         case 400 if "reply token" in detail.lower():
             return ReplyTokenError(detail)
@@ -127,7 +117,7 @@ def _channel_error(error: line.ApiException) -> ChannelError:
                 Notice("LINE refuses the channel access token. Issue a new one in the LINE Developers Console.")
             )
         case 404 | 501:
-            return NotFoundError(Notice("LINE says: {why}", why=detail))
+            return NotFoundError(faults.refusal(detail))
         case 409:
             return AlreadySentError(detail)
         case 429 if "monthly limit" in detail.lower():
@@ -135,5 +125,5 @@ def _channel_error(error: line.ApiException) -> ChannelError:
         case 429:
             return ThrottledError(Notice("LINE asks to slow down."))
         case int(status) if status < 500:
-            return Rejected(Notice("LINE refuses it: {why}", why=detail))
-    return OutcomeUnknown(Notice("LINE gave no clear answer: {why}", why=detail))
+            return Rejected(faults.refusal(detail))
+    return faults.no_clear_answer(detail)

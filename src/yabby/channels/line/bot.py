@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +13,8 @@ from linebot.v3.messaging import ShowLoadingAnimationRequest
 from linebot.v3.webhook import SignatureValidator
 
 from yabby.channels import ChannelError, Credentials, File, Host, Inbound, Outbound, QuotaSpent, Rejected, Rich
-from yabby.channels.common import PARSE_ERRORS, Json, Recent, nothing_sent
+from yabby.channels.adapter import Adapter
+from yabby.channels.common import Json, Recent, nothing_sent, skipping_unreadable
 from yabby.channels.line import bubbles, events
 from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
 from yabby.channels.line.file_host import FileHost
@@ -23,18 +23,15 @@ from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
 
-MAX_DOWNLOAD_BYTES = 100_000_000
 NAME_LOOKUP_SECONDS = 0.5  # the webhook's answer waits for this look-up
 
-log = logging.getLogger(__name__)
 
-
-class Line:
+class Line(Adapter):
     max_chars = bubbles.MAX_UNITS
     max_file_bytes = 200_000_000
     max_bundle = 5
     has_buttons = True
-    has_fixed_width = personal = False
+    has_fixed_width = False
     test_every: float = 900
     retest_after: float = 120
     """Seconds between tests of a failing webhook. LINE allows 60 tests an hour."""
@@ -45,15 +42,12 @@ class Line:
             raise Rejected(
                 Notice("It needs the channel's access token and its secret, from the LINE Developers Console.")
             )
-        self._api, self._signatures = LineApi(token, credentials.api_base), SignatureValidator(secret)
+        self._api, self._signatures = LineApi(token, credentials.api_base, self.resources), SignatureValidator(secret)
         self._file_host = credentials.folder and FileHost(credentials.folder / "files", secret)
         self._quotable: Recent[events.QuotableMessage] = Recent()
         self._names: Recent[str] = Recent()
         self._send_failures: asyncio.Queue[ChannelError] = asyncio.Queue()
         self._webhook_check = WebhookCheck(self._api)
-
-    async def close(self) -> None:
-        await self._api.close()
 
     def fits(self, text: Rich) -> bool:
         return bubbles.fits(text)
@@ -84,11 +78,9 @@ class Line:
             return 400, '{"message": "It has no events."}'
         messages: list[Inbound] = []
         for event in batch:
-            try:
+            with skipping_unreadable("LINE"):
                 self._api.keep_token(events.chat_of(event), event.get("replyToken"))
                 messages += filter(None, [events.inbound(event, self._quotable, host.commands)])
-            except PARSE_ERRORS:
-                log.exception("An event from LINE cannot be read, and is passed over")
         host.accept(await asyncio.gather(*(self._with_sender_name(each, host) for each in messages)))
         if self._webhook_check.fault and batch:
             self._webhook_check.fault = None
@@ -154,8 +146,4 @@ class Line:
             await self._api.result(self._api.messaging.show_loading_animation(request))
 
     async def download(self, attachment: Attachment) -> bytes:
-        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(
-                Notice("yabby takes files of up to {limit} MB from LINE.", limit=MAX_DOWNLOAD_BYTES // 1000000)
-            )
         return await self._api.download(attachment.handle)
