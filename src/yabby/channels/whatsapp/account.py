@@ -5,16 +5,15 @@ import base64
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 
-from yabby.channels import ChannelError, Credentials, Host, Inbound, Outbound, Rejected, RetryLater, Rich
+from yabby.channels import ChannelError, Credentials, Host, Inbound, Outbound, Rejected, RetryLater
+from yabby.channels.adapter import Adapter
 from yabby.channels.whatsapp import markup
-from yabby.channels.whatsapp.process import DISK_IS_FULL, DeviceProcess, running
+from yabby.channels.whatsapp.process import DISK_IS_FULL, FAULTS, DeviceProcess, running
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
 from yabby.store.disk_space import has_free_space
-
-MAX_DOWNLOAD_BYTES = 100_000_000
 
 _NOT_LINKED = Notice("It is not linked to a phone. Run `yabby channels add whatsapp`, or open the web app's settings.")
 _LOOP = Notice(
@@ -27,10 +26,8 @@ _CUT_OFF = Notice(
 )
 
 
-class WhatsApp:
-    max_chars = 4_000
+class WhatsApp(Adapter):
     max_file_bytes = 100_000_000
-    has_buttons = False
     code_lasts: tuple[float, float] = (62, 22)
     """Seconds for which the first QR code lasts, and each further one. After the last, neonize falls silent."""
     connect_timeout: float = 90
@@ -48,12 +45,6 @@ class WhatsApp:
         self._device: DeviceProcess | None = None
         """The device, while it is connected."""
         self._host: Host | None = None
-
-    async def close(self) -> None:
-        """Do nothing, since the device's process ends with `listen`."""
-
-    def fits(self, text: Rich) -> bool:
-        return len(text.plain().text) <= self.max_chars
 
     def _start(self, commands: Iterable[str]) -> AbstractAsyncContextManager[DeviceProcess]:
         if not has_free_space(self._folder):  # the library would acknowledge what it cannot decrypt without writing
@@ -77,7 +68,7 @@ class WhatsApp:
             if "code" in event or "unlinked" in event:
                 self._number.unlink(missing_ok=True)
             raise ChannelError(Notice.from_stored(event.get("fault") or event.get("down") or _NOT_LINKED))
-        raise RetryLater(Notice("WhatsApp does not answer."))
+        raise FAULTS.unreachable()
 
     async def listen(self, host: Host) -> None:
         self._host = host
@@ -100,7 +91,7 @@ class WhatsApp:
             except TimeoutError:
                 if codes:
                     return
-                raise RetryLater(Notice("WhatsApp cannot be reached.")) from None
+                raise FAULTS.unreachable() from None
             match event:
                 case {"arrived": _}:
                     self._require_the_owners_number()
@@ -149,7 +140,7 @@ class WhatsApp:
     def _connected(self) -> DeviceProcess:
         self._require_the_owners_number()
         if not self._device:
-            raise RetryLater(Notice("WhatsApp is not connected."))
+            raise FAULTS.not_connected()
         return self._device
 
     async def send(self, message: Outbound) -> str:
@@ -168,8 +159,4 @@ class WhatsApp:
             await self._connected.ask("typing", 10, chat=chat.chat)
 
     async def download(self, attachment: Attachment) -> bytes:
-        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(
-                Notice("yabby takes files of up to {limit} MB from WhatsApp.", limit=MAX_DOWNLOAD_BYTES // 1000000)
-            )
         return base64.b64decode(await self._connected.ask("download", 300, handle=attachment.handle))

@@ -21,11 +21,11 @@ from neonize.utils.enum import ChatPresence, ChatPresenceMedia
 from neonize.utils.jid import build_jid
 
 from yabby.channels import ChannelError
-from yabby.channels.common import Recent
+from yabby.channels.common import Recent, skipping_unreadable
 from yabby.channels.whatsapp import outgoing
 from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
 from yabby.channels.whatsapp.loop_breaker import LoopBreaker
-from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
+from yabby.channels.whatsapp.process import DISK_IS_FULL, FAULTS, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
 from yabby.parent_pipe import ParentPipe
@@ -34,8 +34,6 @@ from yabby.store.disk_space import has_free_space
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
 _DRAINED_AFTER = 0.2
 """Seconds without a message, after which the library's queue is taken to be empty. It cannot be asked."""
-
-log = logging.getLogger(__name__)
 
 
 class Device:
@@ -65,9 +63,7 @@ class Device:
             events.StreamReplacedEv: lambda _: fail(Notice("A copy of this device runs elsewhere."), 300),
             events.TemporaryBanEv: lambda _: fail(Notice("WhatsApp has banned the number for now."), 3_600),
             events.ClientOutdatedEv: lambda _: fail(Notice("WhatsApp wants a newer neonize."), 3_600),
-            events.ConnectFailureEv: lambda event: fail(
-                Notice("WhatsApp refuses it: {message}", message=event.Message or event.Reason)
-            ),
+            events.ConnectFailureEv: lambda event: fail(FAULTS.refusal(event.Message or event.Reason)),
         }
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
@@ -78,7 +74,7 @@ class Device:
         try:
             self._client.connect()
         except Exception as error:
-            fail(Notice("WhatsApp cannot be reached: {why}", why=str(error)[:300]))
+            fail(Notice.of(FAULTS.unreachable(error)))
         self._exit_when_drained()
 
     def _connected(self, _: object) -> None:
@@ -87,7 +83,7 @@ class Device:
 
     def _disconnected(self, _: object) -> None:
         self._reached.clear()
-        self._report(down=Notice("The connection to WhatsApp is lost."))
+        self._report(down=FAULTS.connection_lost())
 
     def _reach(self, step: str) -> None:
         """Record a step of connecting. The device is ready once it has both a connection and the backlog."""
@@ -112,11 +108,9 @@ class Device:
                 self._last_message = time.monotonic()
 
     def _spool_message(self, info: Any, message: Message | None, is_edit: bool) -> None:
-        try:
+        inbound = None
+        with skipping_unreadable("WhatsApp"):
             inbound = self._reader.inbound(info, message, is_edit)
-        except (TypeError, ValueError, AttributeError):
-            log.exception("A message cannot be read, and is passed over")
-            return
         if not inbound or inbound.from_bot:
             return
         is_from_the_number = info.MessageSource.IsFromMe

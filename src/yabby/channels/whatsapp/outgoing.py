@@ -8,10 +8,10 @@ from neonize import NewClient
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
 from neonize.utils.enum import MediaType
 
-from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels import ChannelError, Rejected
 from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.pictures import thumbnail
-from yabby.core.notices import Notice
+from yabby.channels.whatsapp.process import FAULTS
 
 MAX_MEDIA_BYTES = 16_000_000
 
@@ -50,9 +50,9 @@ def channel_error(error: Exception, may_be_sent: bool) -> ChannelError:
     """Translate one of whatsmeow's errors, which reach Python only as text."""
     detail = str(error)[:300]
     if _SLOW_DOWN.search(detail):
-        return RetryLater(Notice("WhatsApp asks to slow down."), 30)
+        return FAULTS.wait(30)
     if _REFUSED.search(detail):
-        return Rejected(Notice("WhatsApp refuses it: {why}", why=detail))
+        return Rejected(FAULTS.refusal(detail))
     if _NOT_SENT.search(detail) or not may_be_sent:
-        return RetryLater(Notice("WhatsApp cannot be reached: {why}", why=detail))
-    return OutcomeUnknown(Notice("WhatsApp gave no clear answer: {why}", why=detail))
+        return FAULTS.unreachable(detail)
+    return FAULTS.no_clear_answer(detail)

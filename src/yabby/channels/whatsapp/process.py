@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.faults import Faults
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
 from yabby.extras import how_to_install
 from yabby.net.http_clients import proxy_for
 from yabby.processes import ChildProcess, python_module
 
+FAULTS = Faults("WhatsApp")
 SHUTDOWN_SECONDS = 3
 """The time that the device has to disconnect and to save what it has received."""
 DISK_IS_FULL = Notice("The disk is full. WhatsApp keeps new messages until there is room.")
@@ -48,7 +50,7 @@ class DeviceProcess:
         try:
             answer = await asyncio.wait_for(future, timeout)
         except TimeoutError:
-            raise OutcomeUnknown(Notice("WhatsApp gave no answer in time.")) from None
+            raise FAULTS.no_clear_answer() from None
         finally:
             del self._waiting[request]
         if answer.get("error") == "RetryLater":
@@ -59,7 +61,7 @@ class DeviceProcess:
 
     async def end(self) -> None:
         for each in [each for each in self._waiting.values() if not each.done()]:
-            each.set_result({"error": "OutcomeUnknown", "cause": Notice("The connection to WhatsApp ended meanwhile.")})
+            each.set_result({"error": "OutcomeUnknown", "cause": FAULTS.connection_lost()})
         self._child.close_input()
         try:
             with suppress(TimeoutError):
