@@ -5,7 +5,7 @@ RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 ENV UV_PROJECT_ENVIRONMENT=/opt/yabby UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
 WORKDIR /source
 
-# With spaces or commas between them: browser speech discord feishu line slack whatsapp
+# With spaces or commas between them: browser speech dingtalk discord feishu line qq slack wecom whatsapp
 ARG EXTRAS=""
 COPY pyproject.toml uv.lock ./
 RUN uv sync --frozen --no-dev --no-install-project $(for each in $(echo "$EXTRAS" | tr , ' '); do echo "--extra=$each"; done)

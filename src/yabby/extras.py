@@ -17,9 +17,8 @@ MODULES = {
     "line": ("aiohttp_socks", "linebot", "publicsuffixlist", "tinytag"),
     "qq": ("python_socks", "qqbot_agent_sdk", "websockets"),
     "slack": ("aiohttp", "aiohttp_socks", "slack_sdk"),
-    "wechat": ("pysilk", "segno"),
     "wecom": ("aibot", "python_socks"),
-    "whatsapp": ("neonize", "segno", "tinytag"),
+    "whatsapp": ("neonize", "tinytag"),
 }
 """The modules that each extra in pyproject.toml installs."""
 

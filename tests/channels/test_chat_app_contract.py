@@ -167,8 +167,9 @@ async def test_refused_credentials_show_in_the_status_and_nowhere_whole(gateway_
     caplog.set_level(logging.INFO, "yabby")
     await unstarted_chat_app.revoke()
     await gateway_home.start()
+    expected = "linking" if unstarted_chat_app.kind == "wechat" else "failing"  # it offers a QR code at once
+    await soon(lambda: state_of(unstarted_chat_app)["state"] == expected)
     state = state_of(unstarted_chat_app)
-    assert state["state"] == "failing"
     assert "Error" not in state["fault"]
     assert [each for each in unstarted_chat_app.secrets() if each in caplog.text + str(state)] == []
 
@@ -339,7 +340,7 @@ async def test_an_edit_that_was_made_while_yabby_was_down_is_noted(gateway_home,
 
 
 async def test_a_photo_a_file_and_a_voice_note_go_out(gateway_home, chat_app):
-    for name, data in (files := {"a.jpg": picture(), "报告 1.pdf": b"%PDF", "b.ogg": recording()}).items():
+    for name, data in (files := {"a.jpg": picture(), "报告 1.pdf": b"%PDF-1", "b.ogg": recording()}).items():
         gateway_home.put(name, data)
     gateway_home.model.script(calls("message", text="Here:", files=list(files)), says("Done."))
     text, photo, report, voice, done = await ask(chat_app, "send them")
@@ -348,7 +349,7 @@ async def test_a_photo_a_file_and_a_voice_note_go_out(gateway_home, chat_app):
     assert gateway_home.results()[0][:7] == "Sent to"
     assert photo.file.kind == "photo"
     assert photo.file.data == picture()
-    assert report.file == Upload("file", "报告 1.pdf", b"%PDF")
+    assert report.file == Upload("file", "报告 1.pdf", b"%PDF-1")
     assert voice.file.kind == ("voice" if chat_app.sends_voice else "file")
 
 

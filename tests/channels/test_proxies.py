@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from base64 import b64encode
 
 import pytest
@@ -65,6 +66,10 @@ async def test_messages_and_files_go_both_ways_through_it(gateway_home, proxy, r
     assert [each.read_bytes() for each in (gateway_home.workspace / "inbox").iterdir()] == [b"%PDF coming in"]
     assert replies[-1].text == "Done."
     assert set(proxy.asked) == {HOST}
+    if remote_app.kind in ("wechat", "wecom"):  # which encrypt their files
+        assert re.search(rb"GET /(c2c/download|files/)", proxy.carried)
+        assert replies[-2].file.data == b"%PDF going out"
+        return
     assert b"%PDF coming in" in proxy.carried
     if remote_app.kind != "line":  # which fetches a file from the gateway
         assert b"%PDF going out" in proxy.carried

@@ -81,7 +81,7 @@ def saved(gateway_home, kind, account="default"):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [each for each in APPS if each != "whatsapp"])
+@pytest.mark.parametrize("name", [each for each in APPS if each not in ("whatsapp", "wechat")])
 async def test_add_refuses_wrong_credentials_saves_right_ones_and_meets_the_owner(gateway_home, name):
     gateway_home.clock = FakeClock(datetime.now(UTC))  # the command has the real one
     async with not_set_up(gateway_home, name) as chat_app, adding(gateway_home, chat_app.kind.upper()) as talk:
@@ -130,7 +130,7 @@ async def test_with_a_gateway_running_the_owner_is_found_by_their_pairing_code(g
 
 def drawn(said):
     """The last QR code in the output, as rows of dark and light."""
-    lines = [each for each in said.rpartition("20 seconds or so.\n")[2].split("\n") if re.fullmatch("[ ▀▄█]+", each)]
+    lines = [each for each in said.rpartition("when it expires.\n")[2].split("\n") if re.fullmatch("[ ▀▄█]+", each)]
     return [[int(each in dark) for each in line] for line in lines for dark in ("▀█", "▄█")][:-1]
 
 
@@ -155,6 +155,31 @@ async def test_whatsapp_is_linked_by_a_qr_code_and_its_number_becomes_the_owner(
         await soon(lambda: [each for each in chat_app.shown() if each.endswith(GREETING)])
         assert (await ask(chat_app, "hello"))[-1].text == "OK."
         assert "to its owners" not in "".join(chat_app.shown())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_gateway", [False, True])
+async def test_wechat_is_linked_by_a_qr_code_and_a_number_and_whoever_scans_is_the_owner(gateway_home, has_gateway):
+    async with not_set_up(gateway_home, "wechat") as chat_app:
+        if has_gateway:
+            await gateway_home.start()
+        async with adding(gateway_home, "WeChat") as talk:
+            await talk.until("Scan this(.*\n){19}")
+            chat_app.expire_code()
+            await talk.until("Scan this(.*\n){19}")
+            link = f"https://example.org/q?qrcode={chat_app.codes[-1]}"
+            assert drawn(talk.said) == [list(row) for row in segno.make_qr(link).matrix_iter(border=2)]
+            chat_app.scan(number="4821")
+            await talk.until("The number that the phone shows")
+            talk.type("1111")
+            await talk.until("That was not the number")
+            talk.type("４８ ２１")
+            assert await talk.end() == 0
+            assert saved(gateway_home, "wechat")["owners"] == [chat_app.OWNER]
+            assert chat_app.token not in talk.said + (gateway_home.root / "config.toml").read_text()
+        if not has_gateway:
+            await gateway_home.start()
+        assert (await ask(chat_app, "hello"))[-1].text == "OK."
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from yabby.features.feature import Feature
 from yabby.testing import says
 
 DOCS = ROOT / "docs"
+CHINESE_APPS = ["wechat", "wecom", "dingtalk", "qq"]
 
 
 def example(page, language):
@@ -81,7 +82,9 @@ def test_the_channel_example_loads_without_a_warning(tmp_path):
     assert loaded.settings.channels["telegram"]["default"].chats["1001:7"] == "work"
 
 
-@pytest.mark.parametrize("app", ["whatsapp", "line", "feishu", "slack"])
+@pytest.mark.parametrize(
+    "app", ["whatsapp", "line", "feishu", "slack", *CHINESE_APPS, *(f"{each}.zh" for each in CHINESE_APPS)]
+)
 def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
     text = example(f"guides/chat-apps/{app}.md", "toml")
     loaded = loader.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)

@@ -282,9 +282,17 @@ class Typing(Protocol):
         """Show the typing indicator. yabby calls this again every four seconds."""
 
 
+@dataclass(frozen=True)
+class NamedDownload:
+    """A file whose name the app gives only with its content."""
+
+    name: str
+    data: bytes
+
+
 @runtime_checkable
 class Downloads(Protocol):
-    async def download(self, attachment: Attachment) -> bytes: ...
+    async def download(self, attachment: Attachment) -> bytes | NamedDownload: ...
 
 
 @runtime_checkable

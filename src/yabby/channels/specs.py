@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from unicodedata import normalize
 
 from yabby.core.notices import Notice
@@ -47,8 +48,12 @@ class ChannelSpec:
     """Words how the owner reaches the bot of this name."""
     if_unreachable: str = ""
     """The usual reason why the bot cannot write to someone."""
-    has_reply_window: bool = False
-    """Whether the app may refuse a message that does not soon follow one from the person."""
+    how_to_scan: str = ""
+    """For an account that has no `fields`, and is linked by a QR code: where the phone scans it."""
+    uses_phone_numbers: bool = False
+    """Whether the account is a phone number, the owner's own or one for yabby, and so are people's ids."""
+    reply_window: timedelta | None = None
+    """If the app may refuse a message that nobody has just asked for: how long after theirs one is sure to be taken."""
     webhook_key: str | None = None
     """The credential which, if set, means that the account receives only through a running gateway's webhook."""
 
@@ -62,6 +67,11 @@ def phone_number(text: str) -> str:
     typed = re.fullmatch(r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", bare)
     digits = re.sub(r"\D", "", typed[1].replace("(0)", "")).removeprefix("00") if typed else ""
     return digits if 0 < len(digits) <= 15 else text
+
+
+def _find_by_name(bot: str) -> str:
+    """For an app that does not tell a bot its name."""
+    return Notice("Search the app for the name that you gave the bot, and open a chat with it.")
 
 
 def _feishu_steps(site: str) -> tuple[str, ...]:
@@ -131,6 +141,8 @@ CHANNEL_SPECS = {
         person=IdFormat(r"[1-9]\d{6,14}|\d+@lid", "8613800138000"),
         group=IdFormat(r"[\d-]+@g\.us", "120363012345678901@g.us"),
         own_id=Notice("your phone number, with its country code"),
+        how_to_scan=Notice("On the phone, open Settings > Linked devices > Link a device, and scan this."),
+        uses_phone_numbers=True,
     ),
     "discord": ChannelSpec(
         title="Discord",
@@ -205,12 +217,18 @@ CHANNEL_SPECS = {
     "wechat": ChannelSpec(
         title=Notice("WeChat"),
         adapter="wechat.bot:WeChat",
-        extra="wechat",
-        steps=(Notice("yabby becomes a ClawBot in your WeChat. It sees only what you write in that chat."),),
+        extra=None,
+        steps=(
+            Notice("yabby becomes a ClawBot in your WeChat. It sees only what you write in that chat."),
+            Notice("On the phone, open WeChat, and tap + > Scan."),
+        ),
         fields=(),
         person=IdFormat(r"[\w-]+@im\.wechat", "o9cq80Ab1cD2eF3gH4iJ5kL6mN7o@im.wechat"),
         group=None,
-        has_reply_window=True,
+        how_to_scan=Notice("On the phone, open WeChat, tap + > Scan, and scan this."),
+        invitation=lambda bot: Notice("In WeChat, open the chat with ClawBot."),
+        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+        reply_window=timedelta(hours=2),
     ),
     "wecom": ChannelSpec(
         title=Notice("WeCom"),
@@ -219,12 +237,13 @@ CHANNEL_SPECS = {
         steps=(
             Notice(
                 "In WeCom, open Workspace > Intelligent Robot, and create a bot in API mode with a long connection.\n"
-                "Its page shows the Bot ID and the Secret."
+                "Save it. Its page shows the Bot ID and the Secret."
             ),
         ),
         fields=(CredentialField("app_id", "Bot ID"), CredentialField("secret", "Secret", "WECOM_BOT_SECRET")),
-        person=IdFormat(r"[\w@.-]{1,64}", "ZhangSan"),
+        person=IdFormat(r"[\w@.-]{1,128}", "ZhangSan"),
         group=IdFormat(r"[\w-]{8,}", "wrOgQhDgAAMYQiS5ol9G7gK9JVAAAA"),
+        invitation=_find_by_name,
         if_unreachable=Notice("A bot can write only to someone who has written to it."),
     ),
     "dingtalk": ChannelSpec(
@@ -243,6 +262,7 @@ CHANNEL_SPECS = {
         ),
         person=IdFormat(r"[\w@.-]{1,64}", "manager1234"),
         group=IdFormat(r"cid[\w+/=-]+", "cidT1bF5yXq0Zr8Kc3mN7vLwA=="),
+        invitation=_find_by_name,
         if_unreachable=Notice("The app must be published, and available to that person."),
     ),
     "qq": ChannelSpec(
@@ -251,11 +271,23 @@ CHANNEL_SPECS = {
         extra="qq",
         steps=(
             Notice("At https://q.qq.com, log in with QQ and create a bot. Its page shows the AppID and AppSecret."),
+            Notice("The AppSecret is shown only once. If the bot has an IP allowlist, add this computer's address."),
         ),
         fields=(CredentialField("app_id", "AppID"), CredentialField("secret", "AppSecret", "QQ_APP_SECRET")),
         person=IdFormat(r"[0-9A-F]{32}", "E4F4AEA33253A2797FB897C50B81D7ED"),
         group=IdFormat(r"[0-9A-F]{32}", "C9F778FE6ADF9D1D1DBE395BF744A33A"),
         if_unreachable=Notice("A bot can write only to someone who has written to it."),
-        has_reply_window=True,
+        reply_window=timedelta(hours=1),
     ),
 }
+
+
+def app_title(account: str) -> str:
+    """Return the name of an account's app, as in "WhatsApp" for "whatsapp.default"."""
+    kind = account.partition(".")[0]
+    return CHANNEL_SPECS[kind].title if kind in CHANNEL_SPECS else kind.capitalize()
+
+
+def has_reply_window(account: str) -> bool:
+    spec = CHANNEL_SPECS.get(account.partition(".")[0])
+    return bool(spec and spec.reply_window)

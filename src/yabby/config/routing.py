@@ -91,7 +91,7 @@ class ChannelAccount:
     def _how_to_find(self, key: str) -> str:
         if key == "groups":
             return Notice("To find it, mention the bot there, then run `yabby status`.")
-        if self.kind == "whatsapp":
+        if CHANNEL_SPECS[self.kind].uses_phone_numbers:
             return Notice("To find it, take their number with its country code.")
         return Notice("To find it, have them write to the bot, then run `yabby pairing list`.")
 
@@ -133,6 +133,22 @@ def owner_chat(settings: Settings, agent: str) -> Address:
         if own or hosts:
             return [*own, *hosts][0]
     return OWNER
+
+
+def is_first_owner(settings: Settings, chat: Address) -> bool:
+    """Whether the chat is that of its account's first owner, who counts as the same person in every account."""
+    account = accounts(settings).get(chat.channel)
+    return bool(chat.private and account and account.table.owners[:1] == [chat.chat])
+
+
+def other_chats_of_owner(settings: Settings, chat: Address) -> list[Address]:
+    """Return the same person's chats with the same agent in other accounts. Only a first owner's are known."""
+    if not is_first_owner(settings, chat):
+        return []
+    every = accounts(settings)
+    agent = every.pop(chat.channel).agent_for(chat)
+    firsts = [(each, each.address(each.table.owners[0])) for each in every.values() if each.table.owners]
+    return [first for account, first in firsts if account.agent_for(first) == agent]
 
 
 def rebound(settings: Settings, agent: str, chat: Address) -> Address:

@@ -315,9 +315,9 @@ class ChannelTable(SettingsTable):
     token: str | None = None
     """The bot's token."""
     secret: str | None = None
-    """LINE's channel secret, or the app secret of Feishu or Lark."""
+    """The secret of LINE, Feishu, Lark, WeCom, DingTalk or QQ."""
     app_id: str | None = None
-    """The app's id, for Feishu or Lark."""
+    """The id of the app or the bot, for Feishu, Lark, WeCom, DingTalk or QQ."""
     app_token: str | None = None
     """Slack's app-level token."""
     encrypt_key: str | None = None

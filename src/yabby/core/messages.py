@@ -139,6 +139,13 @@ class OutboxMessage(Value):
     """The session whose chat in the web app shows this message too."""
     unprompted: bool = False
     """Whether it answers nothing that the owner has just said, as a reminder does. It then counts as unread."""
+    held_by: str = ""
+    """The account that would not take it, once it has been pushed, sent another way or left to wait."""
+
+    @property
+    def is_unexpected(self) -> bool:
+        """Whether its reader would not know to ask for it, so that it must not wait in silence."""
+        return self.unprompted or self.reminder
 
     @classmethod
     def notice(cls, text: Notice, hold: str | None = None, reminder: bool = False) -> "OutboxMessage":

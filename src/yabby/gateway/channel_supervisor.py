@@ -47,6 +47,12 @@ class NumberRequest:
     answer: asyncio.Future[str]
 
 
+@dataclass
+class NumberAnswer:
+    account: str
+    number: str
+
+
 @dataclass(eq=False)
 class AccountConnection:
     """One account's adapter, and its `Host`."""
@@ -150,11 +156,7 @@ class AccountConnection:
             return await self.number_asked.answer
         finally:
             self.number_asked = None
-
-    def give_number(self, number: str) -> None:
-        if not self.number_asked or self.number_asked.answer.done():
-            raise UsageError(Notice("That account is not waiting to be linked."))
-        self.number_asked.answer.set_result(number)
+            self._process.gateway.reschedule()
 
     def linked_by(self, person: str) -> None:
         """Make whoever scanned the code the owner, if there is none. Only the web app and the terminal show it."""
@@ -164,7 +166,7 @@ class AccountConnection:
     def report(self, text: str) -> None:
         log.warning("%s: %s", self.name, text)
         chat = routing.admin_chat(self._config.current.settings)
-        self._notifier.send(Notice("{account}: {text}", account=self.name, text=text), to=chat)
+        self._notifier.send(Notice("{account}: {text}", account=self.name, text=text), to=chat, unprompted=True)
 
     @property
     def spent_quota(self) -> str | None:
@@ -227,6 +229,13 @@ class ChannelSupervisor:
 
     def channel(self, name: str) -> Channel | None:
         return self.by_name[name].channel if name in self.by_name else None
+
+    def give_number(self, given: NumberAnswer) -> None:
+        """Pass on the number that a phone shows after it has scanned an account's QR code."""
+        asked = connection.number_asked if (connection := self.by_name.get(given.account)) else None
+        if not asked or asked.answer.done():
+            raise UsageError(Notice("That account is not waiting to be linked."))
+        asked.answer.set_result(given.number)
 
     async def wait_for_backlog(self, name: str) -> bool:
         """Wait briefly for the account's first connection, and return whether there was anything to wait for.

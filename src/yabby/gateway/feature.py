@@ -4,6 +4,7 @@ from yabby.features.feature import Feature
 from yabby.features.push.sender import PushSender
 from yabby.gateway.alerts import AlertSender
 from yabby.gateway.channel_supervisor import ChannelSupervisor
+from yabby.gateway.delivery.blocked_chats import BlockedChats
 from yabby.gateway.delivery.sender import OutboxSender
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.gateway.gateway import Gateway
@@ -26,7 +27,7 @@ GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
         *(InboundFilter, Dispatcher, InboxRunner, InboxHolds, AttachmentLoader, VoiceNotes, ApprovalExpiry),
-        *(KeyMessages, MessageEdits, RelayTasks, Logins, Feed, PushSender),
+        *(KeyMessages, MessageEdits, RelayTasks, Logins, Feed, PushSender, BlockedChats),
     ],
     session_services=[TurnProgress, StreamingReply],
 )

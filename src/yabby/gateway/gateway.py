@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from secrets import token_urlsafe
 
+from yabby.channels import Inbound
 from yabby.channels.kinds import AdapterFactory
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -18,6 +19,7 @@ from yabby.features.push.sender import PushSender
 from yabby.features.stop.controller import StopController
 from yabby.gateway.alerts import AlertSender
 from yabby.gateway.channel_supervisor import AccountConnection, ChannelSupervisor
+from yabby.gateway.delivery.blocked_chats import BlockedChats
 from yabby.gateway.delivery.sender import OutboxSender
 from yabby.gateway.inbound.dispatcher import Dispatcher
 from yabby.gateway.inbound.filter import InboundFilter
@@ -42,6 +44,7 @@ class Gateway(GatewayHooks):
     dispatcher: Dispatcher
     sender: OutboxSender
     _inbound: InboundFilter
+    _blocked: BlockedChats
     _settings: SettingsFollower
     _alerts: AlertSender
     _relay_tasks: RelayTasks
@@ -70,7 +73,7 @@ class Gateway(GatewayHooks):
         self._store.append_listeners.append(self._feed.notify)
         self._store.unread.listeners.append(self._feed.notify)
         self._feed.listeners.append(self._push.run_due)
-        self.channels.start(self._inbound.accept, self.sender.notify, adapters)
+        self.channels.start(self._accept, self.sender.notify, adapters)
         self._settings.follow()
         self.ticker.start()
         self._process.tasks.start(self._open_dispatcher())
@@ -138,8 +141,20 @@ class Gateway(GatewayHooks):
             "since": _format_time(self.since, zone),
             "channels": [_channel_status(each, zone) for each in connections.values()],
             "working": [{"agent": each.agent, "session": each.key} for each in running],
-            "warnings": [*self._settings.warnings(), *unlisted, *quotas, *self._alerts.recent()],
+            "warnings": [
+                *self._settings.warnings(),
+                *unlisted,
+                *quotas,
+                *self._blocked.warnings(),
+                *self._alerts.recent(),
+            ],
         }
+
+    def _accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
+        self._inbound.accept(connection, messages)
+        account = self._config.current.accounts[connection.name]
+        for chat in {account.address(each.chat, each.thread) for each in messages if not each.from_bot}:
+            self.sender.heard(chat)
 
     async def _open_dispatcher(self) -> None:
         """Load the models' libraries first, so that restarts during the loading do not count as a turn's crashes."""
@@ -155,4 +170,6 @@ def _format_time(moment: datetime, zone: tzinfo) -> str:
 
 def _channel_status(connection: AccountConnection, zone: tzinfo) -> dict[str, object]:
     since, code = _format_time(connection.since, zone), {"code": connection.code} if connection.code else {}
-    return {"name": connection.name, "state": connection.state, "since": since, "fault": connection.fault, **code}
+    number = {"number_asked": {"was_wrong": asked.was_wrong}} if (asked := connection.number_asked) else {}
+    state = {"state": connection.state, "since": since, "fault": connection.fault}
+    return {"name": connection.name, **state, **code, **number}

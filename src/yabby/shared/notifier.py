@@ -29,13 +29,15 @@ class Notifier:
         hold: str | None = None,
         key: str | None = None,
         quiet: bool = False,
+        unprompted: bool = False,
     ) -> None:
         """Put a notice in the outbox, with secrets masked. It can be part of a transaction.
 
-        `hold` is the id of a held change that it asks about. A notice with a `key` is sent only once.
+        `hold` is the id of a held change that it asks about. A notice with a `key` is sent only once. An
+        `unprompted` one goes another way if its chat takes no messages.
         """
         message = OutboxMessage.notice(self._config.current.secrets.mask(notice), hold)
-        self._store.outbox.add(agent, to, message.model_copy(update={"quiet": quiet}), key)
+        self._store.outbox.add(agent, to, message.model_copy(update={"quiet": quiet, "unprompted": unprompted}), key)
 
     def report(
         self,

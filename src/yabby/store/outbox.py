@@ -79,6 +79,18 @@ class Outbox:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
         self._notify()
 
+    def move(self, row: OutboxRow, chat: Address, message: OutboxMessage) -> None:
+        """Send a message to another chat, from its first part."""
+        query = "UPDATE outbox SET chat = ?, payload = ?, sent = 0, doubtful = ? WHERE id = ?"
+        self._rows(query, _stored(chat), stored_json(message), row.maybe_sent or row.sent > 0, row.id)
+        self._notify()
+
+    def mark_held(self, row: OutboxRow, message: OutboxMessage, is_pushed: bool) -> None:
+        """Store a message that has got its `held_by`. The push comes first, so that a crash cannot lose it."""
+        if is_pushed:
+            self._unread.renew(row.id, message)
+        self._rows("UPDATE outbox SET payload = ? WHERE id = ?", stored_json(message), row.id)
+
     def unaddressed(self) -> list[str]:
         """Return the agents that have messages for their owner, and no chat to send them to yet."""
         query = "SELECT DISTINCT agent FROM outbox WHERE chat = ? AND payload IS NOT NULL"

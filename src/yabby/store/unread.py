@@ -38,6 +38,13 @@ class UnreadMessages:
         self._rows("INSERT INTO unread (outbox_row, agent, session, at, payload) VALUES (?, ?, ?, ?, ?)", *values)
         self._notify()
 
+    def renew(self, outbox_row: int, message: OutboxMessage) -> None:
+        """Give a message that is still unread a new id and payload, so that browsers are told of it as of a new one."""
+        query = "INSERT OR REPLACE INTO unread (outbox_row, agent, session, at, payload)"
+        source = "SELECT outbox_row, agent, session, at, ? FROM unread WHERE outbox_row = ?"
+        self._rows(f"{query} {source}", stored_json(message), outbox_row)
+        self._notify()
+
     def counts(self) -> dict[tuple[str, str], int]:
         """Count the messages, by agent and session."""
         rows = self._rows("SELECT agent, session, count(*) FROM unread GROUP BY agent, session")

@@ -217,7 +217,14 @@ def test_the_command_says_what_is_wrong_with_the_json(cli_home, text, problem):
 
 @pytest.mark.parametrize(
     "kind",
-    ["telegram", "slack", *(pytest.param(x, marks=pytest.mark.slow) for x in ("discord", "line", "feishu-socket"))],
+    [
+        "telegram",
+        "slack",
+        "wecom",
+        "dingtalk",
+        "qq",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("discord", "line", "feishu-socket")),
+    ],
 )
 async def test_each_chat_app_is_added_from_another_with_the_keys_that_yabby_asks_for(started_gateway, kind):
     home, app = started_gateway, chat_app_class_of(kind)(started_gateway)
@@ -240,6 +247,25 @@ async def test_each_chat_app_is_added_from_another_with_the_keys_that_yabby_asks
         assert "You are let in" in app.shown()[-1]
         assert [each.text for each in await ask(app, "Hello again")] == ["Go on."]
         assert not [each for each in app.secrets() if each in home.everything_stored() + written(home)]
+    finally:
+        await home.close()
+        await app.close()
+
+
+async def test_wechat_is_added_from_another_chat_app_and_linked_by_the_code_in_the_web_app(started_gateway):
+    home, app = started_gateway, chat_app_class_of("wechat")(started_gateway)
+    await app.start()
+    try:
+        home.model.otherwise = says("Go on.")
+        home.model.script(calls("settings", action="set", key="channels.wechat", value={"api_base": app.url}))
+        assert "Add the chat app wechat.default" in (await home.ask("Add WeChat"))[-1]
+        assert "open Settings in the web app" in (await home.ask("yes"))[0]
+        await soon(lambda: app.codes and state_of(app)["state"] == "linking")
+        app.scan()
+        await soon(lambda: state_of(app)["state"] == "connected")
+        greeting, answer = await ask(app, "Hello")
+        assert "knows you as its owner" in greeting.text
+        assert answer.text == "Go on."
     finally:
         await home.close()
         await app.close()

@@ -7,7 +7,8 @@ import pytest
 import segno
 from playwright.async_api import expect
 
-from support.chat_accounts import account_in
+from support.chat_accounts import account_in, ask
+from support.chat_apps.wechat import WeChat
 from support.chat_apps.whatsapp import WhatsApp
 from support.gateway_homes import gateway_table
 from support.model_apis.base import ApiReply
@@ -15,6 +16,7 @@ from support.model_apis.openai_chat import OpenAIChat
 from support.polling import soon
 from support.web_app import DESKTOP, PHONE, say
 from yabby.channels import ChannelError
+from yabby.channels.wechat import api as wechat_api
 from yabby.core.protocols import Reply
 from yabby.core.values import Usage, Words
 from yabby.features.memory.service import MemoryService
@@ -231,6 +233,32 @@ async def test_settings_show_each_qr_code_until_whatsapp_is_linked(gateway_home,
         await expect(page.locator("#channels .chip")).to_have_text("connected")
         await expect(picture).to_have_count(0)
         await page.close()
+
+
+@pytest.mark.slow
+async def test_settings_link_wechat_with_a_button_a_scan_and_the_phones_number(
+    gateway_home, owner_browser, monkeypatch
+):
+    await (app := WeChat(gateway_home)).start()
+    monkeypatch.setattr(wechat_api, "BASE", app.url)
+    try:
+        page = await owner_browser.open("/settings")
+        await page.get_by_role("button", name="Link WeChat").click()
+        row = page.locator('[id="channel-wechat.default"]')
+        await expect(row).to_contain_text("open WeChat, tap + > Scan")
+        await expect(page.get_by_role("button", name="Link WeChat")).to_have_count(0)
+        await row.get_by_alt_text("QR code").evaluate("each => each.decode()")
+        app.scan(number="4821")
+        for number, outcome in (("1111", "That was not the number."), ("4821", "1 owner")):
+            await row.get_by_label("The number that the phone shows").fill(number)
+            await row.get_by_role("button", name="Link it").click()
+            await expect(row).to_contain_text(outcome)
+        await expect(row.locator(".chip")).to_have_text("connected")
+        assert (await ask(app, "hello"))[-1].text == "OK."
+        await page.close()
+    finally:
+        await gateway_home.close()
+        await app.close()
 
 
 @pytest.mark.slow

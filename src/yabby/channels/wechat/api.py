@@ -15,7 +15,7 @@ from yabby.core.notices import Notice
 PROTOCOL_VERSION = (2, 4, 9)
 """The release of Tencent's package that this client follows."""
 
-_BASE = "https://ilinkai.weixin.qq.com"
+BASE = "https://ilinkai.weixin.qq.com"
 _APP = {"iLink-App-Id": "bot", "iLink-App-ClientVersion": str(int.from_bytes(bytes(PROTOCOL_VERSION)))}
 _CLIENT = {"channel_version": ".".join(map(str, PROTOCOL_VERSION)), "bot_agent": f"yabby/{__version__}"}
 _RESTRICTED, _LOGIN_EXPIRED = -2, -14
@@ -33,7 +33,7 @@ class Restricted(RetryLater):
 
 class WeChatApi:
     def __init__(self, credentials: Credentials) -> None:
-        self.first_base, self._imported = (credentials.api_base or _BASE).rstrip("/"), credentials.token
+        self.first_base, self._imported = (credentials.api_base or BASE).rstrip("/"), credentials.token
         self.saved = SavedState(credentials.folder, "login.json")
         """What the last scan gave, under "login", and how far its messages have been read, under "cursor"."""
         self.faults = Faults(Notice("WeChat"), lambda: [self.token])

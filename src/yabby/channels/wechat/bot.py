@@ -88,7 +88,7 @@ class WeChat(Adapter):
         return answer
 
     def _read(self, messages: list[Json]) -> list[Inbound]:
-        """Read a poll's messages. With an imported token, the first poll may bring some that another program has had."""
+        """Read a poll's messages. With an imported token, the first poll may bring some that OpenClaw has had."""
         is_first = not (self._api.saved.get("cursor") or self._api.saved.get("login"))
         found = []
         for each in messages:

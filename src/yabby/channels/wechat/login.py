@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from yabby.channels import Host, OutcomeUnknown
@@ -50,7 +51,8 @@ async def _confirmation(api: WeChatApi, host: Host, code: str) -> Json | None:
                 await asyncio.sleep(PAUSE_SECONDS)
                 return None
             case "need_verifycode":
-                query["verify_code"] = await host.ask_for_number(was_wrong="verify_code" in query)
+                typed = await host.ask_for_number(was_wrong="verify_code" in query)
+                query["verify_code"] = "".join(normalize("NFKC", typed).split())  # full-width digits count too
                 continue
             case "scaned":
                 query.pop("verify_code", None)

@@ -46,7 +46,7 @@ async def download(api: WeChatApi, attachment: Attachment) -> bytes:
 
 
 async def upload(api: WeChatApi, file: File, person: str) -> Json:
-    """Upload a file, and return the item that shows it. Tencent's package sends no voice notes, so neither does this."""
+    """Upload a file, and return the item that shows it. A recording goes as a file, as in Tencent's package."""
     data, key, name = await asyncio.to_thread(file.path.read_bytes), token_bytes(16), token_hex(16)
     encrypted = await asyncio.to_thread(_encrypted, data, key)
     media_type, item_type, field, facts = {

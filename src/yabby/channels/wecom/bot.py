@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import replace
 from email.message import EmailMessage
 from hashlib import sha256
 from urllib.parse import unquote
@@ -18,19 +17,19 @@ from aibot import WsCmd, decrypt_file
 from aibot.ws import DEFAULT_WS_URL
 
 from yabby.channels import (
-    ChannelError,
     Credentials,
     File,
     Host,
     Inbound,
     MarkupRefused,
+    NamedDownload,
     Outbound,
     Rejected,
     ReplyWindowClosed,
     Rich,
 )
 from yabby.channels.adapter import Adapter
-from yabby.channels.common import PARSE_ERRORS, Json, Recent, skipping_unreadable
+from yabby.channels.common import Json, Recent, skipping_unreadable
 from yabby.channels.faults import Faults
 from yabby.channels.http import ServiceHttp
 from yabby.channels.saved_state import SavedState
@@ -43,7 +42,6 @@ from yabby.core.values import Address
 
 MAX_TEXT_BYTES = 20_480
 MIN_FILE_BYTES, MAX_PICTURE_BYTES = 5, 10 * 1024 * 1024
-NAME_SECONDS = 3
 
 _EITHER, _DIRECT, _GROUP = 0, 1, 2
 _JPEG_OR_PNG = (b"\xff\xd8\xff", b"\x89PNG")
@@ -88,7 +86,7 @@ class WeCom(Adapter):
                 while True:
                     host.connected()
                     if (frame := await self._connection.next_frame()).get("cmd") == WsCmd.CALLBACK:
-                        host.accept(await self._messages_in(frame, host))
+                        host.accept(self._messages_in(frame))
 
     async def send(self, message: Outbound) -> str:
         async with self._any_connection() as connection:
@@ -99,37 +97,26 @@ class WeCom(Adapter):
                 await self._post(connection, message.to, await _uploaded(connection, message.file))
         return message.key  # WeCom gives a message no id
 
-    async def download(self, attachment: Attachment) -> bytes:
+    async def download(self, attachment: Attachment) -> NamedDownload:
         if not attachment.handle:
             raise Rejected(Notice("WeCom heard no words in it, and gives a bot no recording."))
         url, key = json.loads(attachment.handle)
-        data = (await self._http.download(url)).content
+        response = await self._http.download(url)
         try:
-            return await asyncio.to_thread(decrypt_file, data, key) if key else data
+            data = await asyncio.to_thread(decrypt_file, response.content, key) if key else response.content
         except (ValueError, RuntimeError):
             raise Rejected(Notice("It cannot be decrypted. Please send it again.")) from None
+        (headers := EmailMessage())["content-disposition"] = response.headers.get("content-disposition", "")
+        name = headers.get_filename() if attachment.kind == "file" else None
+        return NamedDownload(unquote(name) if name else attachment.name, data)
 
-    async def _messages_in(self, frame: Json, host: Host) -> list[Inbound]:
+    def _messages_in(self, frame: Json) -> list[Inbound]:
         with skipping_unreadable(self._faults.title):
             message = inbound(frame["body"])
             self._chat_types.set(message.chat, _GROUP if message.in_group else _DIRECT)
             self._latest_requests[message.chat] = frame["headers"]["req_id"]
-            if message.chat in host.people:
-                own = tuple([await self._named(each) for each in message.attachments])
-                quoted = tuple([await self._named(each) for each in message.quoted_attachments])
-                message = replace(message, attachments=own, quoted_attachments=quoted)
             return [message]
         return []
-
-    async def _named(self, attachment: Attachment) -> Attachment:
-        """Return a file with its name, which WeCom gives only in the headers of the download."""
-        if attachment.kind == "file":
-            with suppress(ChannelError, TimeoutError, *PARSE_ERRORS):
-                url = json.loads(attachment.handle)[0]
-                async with asyncio.timeout(NAME_SECONDS), self._http.stream("GET", url) as response:
-                    (headers := EmailMessage())["content-disposition"] = response.headers.get("content-disposition", "")
-                return attachment.model_copy(update={"name": unquote(headers.get_filename() or attachment.name)})
-        return attachment
 
     async def _post(self, connection: WeComConnection, to: Address, content: Json) -> None:
         known_type = self._chat_types.get(to.chat)

@@ -65,7 +65,7 @@ class ChannelSetup:
         table, fields = self._account.table, self._guide.fields
         if not any(getattr(table, each.key) for each in fields):
             tell(*self._guide.steps)
-        if not fields:
+        if self._guide.how_to_scan:
             return self._link()
         given = self._given
         for field in fields:
@@ -128,21 +128,9 @@ class ChannelSetup:
         return f"${{{name}}}"
 
     def _link(self) -> None:
-        options = self._account.table.options
-        tell(Notice("With your own number you talk to yabby in your chat with yourself, and nobody else is answered."))
-        number = ask(
-            Notice("Is the number your own, or dedicated to yabby? (own/dedicated)"), options.get("number", "own")
-        )
-        if (number := number.lower()) not in ("own", "dedicated"):
-            raise UsageError(Notice("Answer own or dedicated."))
-        owners = self._account.table.owners
-        is_wrong = (
-            number == "own"
-            and owners
-            and not agrees(Notice("Its owner is +{owners}. Is that the number?", owners=owners[0]))
-        )
-        self._save({"owners": []} if is_wrong else {})
-        self._config.save(f"channels.{self.name}.options.number", number)
+        """Link the account by a QR code, unless it is linked already. Whoever scans it becomes the owner."""
+        is_own_number = self._guide.uses_phone_numbers and self._ask_whose_number() == "own"
+        self._save({})
         credentials = self._account.credentials_in(self._home)
         if remote := Remote.find(self._home):
             asyncio.run(link_through_gateway(remote, self.name))
@@ -153,18 +141,36 @@ class ChannelSetup:
                 raise
             linked = asyncio.run(self._link_by_qr_code())
         tell(Notice("✓ That is {bot}.", bot=linked))
-        if number == "dedicated":
+        if not is_own_number:
             self._find_the_owner(linked)
         elif not (owners := self._account.table.owners):
             asyncio.run(self._welcome(phone_number(linked)))
         elif phone_number(linked) not in owners:
             raise UsageError(Notice("Its owner is +{owners}, which is another number.", owners=owners[0]))
 
+    def _ask_whose_number(self) -> str:
+        table = self._account.table
+        tell(Notice("With your own number you talk to yabby in your chat with yourself, and nobody else is answered."))
+        question = Notice("Is the number your own, or dedicated to yabby? (own/dedicated)")
+        if (number := ask(question, table.options.get("number", "own")).lower()) not in ("own", "dedicated"):
+            raise UsageError(Notice("Answer own or dedicated."))
+        owner = table.owners[0] if number == "own" and table.owners else None
+        is_wrong = owner and not agrees(Notice("Its owner is +{owners}. Is that the number?", owners=owner))
+        self._save({"owners": []} if is_wrong else {})
+        self._config.save(f"channels.{self.name}.options.number", number)
+        return number
+
     async def _link_by_qr_code(self) -> str:
         async with self._channel() as channel:
-            async with connected_to(channel):
+            async with connected_to(channel, on_linked=self._adopt_as_owner):
                 pass
             return await channel.check()
+
+    def _adopt_as_owner(self, person: str) -> None:
+        """Make whoever scanned the code the owner. A phone number's owner is made so once it can be greeted."""
+        if not (self._guide.uses_phone_numbers or self._account.table.owners):
+            self._config.save(f"channels.{self.name}.owners", person, add=True)
+            tell(Notice("✓ The owner is {owner}, who has scanned the code.", owner=person))
 
     def _channel(self) -> AbstractAsyncContextManager[Channel]:
         return opened_channel(self._kind, self._account.credentials_in(self._home))
@@ -181,7 +187,7 @@ class ChannelSetup:
             ),
         )
         owner = ask(Notice("Your own {title} id ({hint}):", title=guide.title, hint=hint))
-        owner = owner if guide.fields else phone_number(owner)
+        owner = phone_number(owner) if guide.uses_phone_numbers else owner
         if owner and not re.fullmatch(guide.person.pattern, owner, re.A):
             raise UsageError(
                 Notice("An id looks like {example}, and is not a user name.", example=guide.person.example)

@@ -58,7 +58,9 @@ async def show(config: ConfigSource, as_json: Json = False) -> None:
 @command("channels add", opens_home=False)
 def add(
     home: Home,
-    kind: Annotated[str, argument("KIND", "telegram, whatsapp, discord, line, feishu, lark or slack.")],
+    kind: Annotated[
+        str, argument("KIND", "telegram, whatsapp, discord, line, feishu, lark, slack, wechat, wecom, dingtalk or qq.")
+    ],
     account: Annotated[str, option("--account", "NAME", "A name, for a further account of one kind.")] = "default",
     agent: Annotated[str | None, option("--agent", "ID", "The agent that answers there.")] = None,
 ) -> None:

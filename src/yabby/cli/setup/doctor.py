@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 
 from yabby.app import App
 from yabby.app.remote import Remote
+from yabby.channels.specs import CHANNEL_SPECS
 from yabby.cli.gateway import system_service
 from yabby.cli.gateway.control import HOW_TO_OPEN, gateway_status, how_to_link
 from yabby.config import loader
@@ -196,8 +197,9 @@ async def _channels(offline: bool, source: ConfigSource, home: Home) -> AsyncIte
     for name, account in source.current.accounts.items():
         if not account.table.owners:
             fix = Notice("Write to it, then run `yabby pairing approve CODE --owner` with the code that it answers.")
-            if account.kind == "whatsapp":
-                fix = Notice("Run: yabby channels add whatsapp --account {name}", name=name.partition(".")[2])
+            if account.kind in CHANNEL_SPECS and CHANNEL_SPECS[account.kind].how_to_scan:
+                template = "Run: yabby channels add {kind} --account {name}"
+                fix = Notice(template, kind=account.kind, name=name.partition(".")[2])
             yield Finding("problem", Notice("{name} has no owner.", name=name), fix)
         if not offline:
             try:

@@ -1,8 +1,9 @@
 """`FirstConnection`: connects a new chat app account, links it to a phone if need be, and finds its owner."""
 
 import asyncio
+import signal
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from secrets import randbelow
 from typing import Any, TypeVar
@@ -24,7 +25,9 @@ WAIT_MINUTES = 15
 def _print_qr_code(code: str) -> None:
     import segno
 
-    tell(Notice("Scan this with the phone. It is renewed every 20 seconds or so."))
+    if code.startswith("https://"):
+        tell(Notice("If the picture below is garbled, open this in a browser: {link}", link=code))
+    tell(Notice("Scan this with the phone. A new code appears when it expires."))
     rows = [[*row] for row in segno.make_qr(code).matrix_iter(border=2)]
     for upper, lower in zip(rows[::2], [*rows[1::2], [0] * len(rows)], strict=False):
         line = "".join(" ▀▄█"[above + 2 * below] for above, below in zip(upper, lower, strict=True))
@@ -34,7 +37,11 @@ def _print_qr_code(code: str) -> None:
 def _ask_for_number(was_wrong: bool) -> str:
     if was_wrong:
         tell(Notice("That was not the number."))
-    return ask(Notice("The number that the phone shows:"))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own would not end the prompt
+    try:
+        return ask(Notice("The number that the phone shows:"))
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class FirstConnection:
@@ -43,7 +50,8 @@ class FirstConnection:
     commands: Mapping[str, str] = {}
     people = groups = ()
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, on_linked: Callable[[str], None]) -> None:
+        self._on_linked = on_linked
         self.code = f"{randbelow(10**8):08}"
         loop = asyncio.get_running_loop()
         self._found: asyncio.Future[Inbound] = loop.create_future()
@@ -90,7 +98,7 @@ class FirstConnection:
         _print_qr_code(code)
 
     def linked_by(self, person: str) -> None:
-        """Do nothing: the person is made the owner once the account has connected."""
+        self._on_linked(person)
 
     def moved(self, old: str, new: str) -> None:
         """Do nothing: a new account has no group that could move."""
@@ -103,8 +111,10 @@ class FirstConnection:
 
 
 @asynccontextmanager
-async def connected_to(channel: Channel) -> AsyncIterator[FirstConnection]:
-    connection = FirstConnection(channel)
+async def connected_to(
+    channel: Channel, on_linked: Callable[[str], None] = lambda _: None
+) -> AsyncIterator[FirstConnection]:
+    connection = FirstConnection(channel, on_linked)
     try:
         await connection.wait_until_connected()
         yield connection
@@ -121,7 +131,9 @@ async def link_through_gateway(remote: Remote, name: str) -> None:
         status = {each["name"]: each for each in (await gateway_status(remote))["channels"]}.get(name, {})
         if status.get("state") == "connected":
             return
-        if (now := (status.get("code"), status["fault"] if status.get("state") == "failing" else None)) != shown:
+        if asked := status.get("number_asked"):
+            await remote.ask("link", {"account": name, "number": _ask_for_number(asked["was_wrong"])})
+        elif (now := (status.get("code"), status["fault"] if status.get("state") == "failing" else None)) != shown:
             code, fault = shown = now
             if code:
                 _print_qr_code(code)

@@ -32,7 +32,7 @@ def run(home: Home) -> None:
         left = Notice("Not set up: {names}. Run `yabby setup` again for that.", names=Notice.joined(", ", failed))
         raise YabbyError(Notice.lines([left, HOW_TO_OPEN]))
     tell(
-        Notice("For WhatsApp, Discord, LINE, Feishu, Lark or Slack, run `yabby channels add KIND`."),
+        Notice("For WeChat, WhatsApp, Feishu, Slack or another chat app, run `yabby channels add KIND`."),
         Notice("To keep it running for your phone: `yabby start`, or for good `yabby service install`."),
         HOW_TO_OPEN,
         indent="",

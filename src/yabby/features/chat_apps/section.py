@@ -66,7 +66,7 @@ class ChatAppSettings(SettingsSection):
             adapter(kind)  # raises for a kind that no package brings
             return
         _require_extra(kind)
-        if not spec.fields:
+        if spec.uses_phone_numbers:
             edits.setdefault((*table, "options", "number"), "own")
         missing = [each for each in spec.fields if not each.if_skipped and (*table, each.key) not in edits]
         if plain := next((each for each in missing if not each.variable), None):
@@ -90,7 +90,7 @@ class ChatAppSettings(SettingsSection):
     async def try_out(self, draft: SettingsDraft) -> list[Notice]:
         lines: list[Notice] = []
         for account in _with_new_credentials(draft):
-            if (spec := CHANNEL_SPECS.get(account.kind)) and not spec.fields:
+            if (spec := CHANNEL_SPECS.get(account.kind)) and spec.how_to_scan:
                 link = Notice("To link it, open Settings in the web app on another screen, and scan the code there.")
                 lines += map(Notice.of, [*spec.steps, link])
                 continue

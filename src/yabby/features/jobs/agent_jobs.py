@@ -17,6 +17,7 @@ from yabby.core.text import format_moment, one_line
 from yabby.core.tool import Conversation
 from yabby.core.values import Address, Label, weakest
 from yabby.features.jobs.job_kind import JobKinds
+from yabby.features.jobs.late_warning import LateWarnings
 from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
 from yabby.features.jobs.reminders import SessionReminders
 from yabby.features.jobs.service import NO_GATEWAY, JobService
@@ -48,6 +49,7 @@ class AgentJobs(ReminderJobs):
     _service: JobService
     _reminders: SessionReminders
     _turn_models: TurnModels
+    _warnings: LateWarnings
 
     def _visible(self, everything: bool = False) -> list[JobRecord]:
         agent, key, public = self._journal.agent, self._journal.key, self._journal.public
@@ -129,8 +131,9 @@ class AgentJobs(ReminderJobs):
         with_links = before.job.model_copy(update={"links": links})
         job = self._service.changed(with_links, self._checked(spec), conversation.label)
         self._check_pace(job)
-        line = self._service.line(self._service.edit(job))
-        return Notice("Changed job {job}\nIt was {before}", job=line, before=self._service.line(before)), job.label
+        record, line = self._service.edit(job), self._service.line
+        changed = Notice("Changed job {job}\nIt was {before}", job=line(record), before=line(before))
+        return self._with_warning(changed, record), job.label
 
     def switch(self, name: str, state: JobState, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation, loosens=state == "active")
@@ -195,9 +198,13 @@ class AgentJobs(ReminderJobs):
             raise UsageError(Notice("This chat has {limit} reminders already.", limit=MAX_IN_A_GROUP))
         if job.made_by:
             self._check_unattended_limits(job)
-        line = self._service.line(self._service.add(job))
-        scheduled = Notice("Scheduled job {job}", job=line)
+        record = self._service.add(job)
+        scheduled = self._with_warning(Notice("Scheduled job {job}", job=self._service.line(record)), record)
         return scheduled if self._process.is_gateway else Notice.lines([scheduled, NO_GATEWAY]), job.label
+
+    def _with_warning(self, notice: Notice, record: JobRecord) -> Notice:
+        warning = self._warnings.for_job(record, asked_in=self._journal.state.turn.chat)
+        return Notice.lines([notice, warning]) if warning else notice
 
     def _check_unattended_limits(self, job: Job) -> None:
         others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]

@@ -13,6 +13,7 @@ from yabby.core.schedule_words import schedule_in_words
 from yabby.core.text import format_moment, one_line
 from yabby.features.jobs.command_options import JobOptions
 from yabby.features.jobs.job_kind import JobKinds, RunEnd
+from yabby.features.jobs.late_warning import LateWarnings
 from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
 from yabby.features.jobs.reporter import RunReporter
 from yabby.features.jobs.runs import JobRuns, RunJob
@@ -49,6 +50,7 @@ class JobCommands(CommandServices):
     _reporter: RunReporter
     _budget: DailyBudget
     _warnings: ConfigWarnings
+    _late_warnings: LateWarnings
 
     def update_built_in_jobs(self) -> None:
         """A gateway keeps the built-in jobs in step with the settings. Without one they may not exist yet."""
@@ -77,6 +79,8 @@ class JobCommands(CommandServices):
             warn(NO_GATEWAY)
         if record.next_run and record.job.message and (limit := self._budget.reached(record.job.agent)):
             warn(Notice("Unattended work is paused until midnight, at today's cap of {limit}.", limit=limit))
+        if may_be_late := self._late_warnings.for_job(record):
+            warn(may_be_late)
         if record.next_run and self.halt.is_on:
             warn(Notice.of(HaltedError()))
 

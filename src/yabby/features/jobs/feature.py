@@ -7,6 +7,7 @@ from yabby.features.jobs.agent_jobs import AgentJobs
 from yabby.features.jobs.earlier_reports import EarlierReports
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.kinds import find_job_kinds
+from yabby.features.jobs.late_warning import LateWarnings, WaitWarnings
 from yabby.features.jobs.model import JobState
 from yabby.features.jobs.pruning import RunPruner
 from yabby.features.jobs.remind_tool import Remind
@@ -41,7 +42,17 @@ FEATURE = Feature(
     tools=[Cron, Remind],
     chat_commands=[ChatCommand("jobs", _jobs, scans_files=False, survives_stop=True)],
     requests=[RunJob],
-    services=[JobStore, JobKinds, JobService, JobRuns, RunReporter, Scheduler, RunPruner, *find_job_kinds()],
-    session_services=[JobSessionHooks, SessionReminders],
+    services=[
+        JobStore,
+        JobKinds,
+        JobService,
+        JobRuns,
+        RunReporter,
+        LateWarnings,
+        Scheduler,
+        RunPruner,
+        *find_job_kinds(),
+    ],
+    session_services=[JobSessionHooks, SessionReminders, WaitWarnings],
     turn_services=[AgentJobs, EarlierReports],
 )

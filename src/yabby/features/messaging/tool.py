@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -87,10 +88,11 @@ class Messenger:
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         outbox, key = self._store.outbox, f"{self._journal.digest[:12]}-{key}"
         text, state = visible_text(self._config.current.secrets.mask(text)), self._journal.state
-        messages = {key: OutboxMessage(kind="reply", text=text)} if text.strip() else {}
+        reply = partial(OutboxMessage, kind="reply", unprompted=bool(state.task) or state.turn.unattended)
+        messages = {key: reply(text=text)} if text.strip() else {}
         for at, (name, kind, data) in enumerate(files):
             copy = f"{key}-{at}"
-            messages[copy] = OutboxMessage(kind="reply", file=Attachment(kind=kind, name=name, handle=copy))
+            messages[copy] = reply(file=Attachment(kind=kind, name=name, handle=copy))
             if not outbox.has(copy):  # a copy, so that what is sent is what was there when the gate allowed it
                 await asyncio.to_thread(replace_file, self._config.home.outbox / copy, data, 0o600)
         with self._store.transaction():

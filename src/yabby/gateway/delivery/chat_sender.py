@@ -5,10 +5,21 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import takewhile
-from uuid import NAMESPACE_URL, uuid5
+from functools import partial
 
-from yabby.channels import Bundles, Channel, ChannelError, MarkupRefused, Outbound, QuotaSpent, Rejected, RetryLater
+from yabby.channels import (
+    Bundles,
+    Channel,
+    ChannelError,
+    CountsReplies,
+    MarkupRefused,
+    Outbound,
+    QuotaSpent,
+    Rejected,
+    ReplyWindowClosed,
+    RetryLater,
+)
+from yabby.channels.specs import has_reply_window
 from yabby.config import routing
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
@@ -19,8 +30,10 @@ from yabby.core.protocols import Clock
 from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
+from yabby.gateway.delivery.batches import Batch, BatchItem, ending_with, next_batch
+from yabby.gateway.delivery.blocked_chats import BlockedChats
 from yabby.gateway.delivery.draft import DraftMessage
-from yabby.gateway.delivery.formatting import as_a_repeat, joined, parts_of, plain
+from yabby.gateway.delivery.formatting import NOTICE, as_a_repeat, delay_heading, parts_of, plain
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import pause_after, wait_for
@@ -31,26 +44,15 @@ from yabby.translations import Language, language
 MAX_UNKNOWN = 12
 """The most attempts without a clear answer, while the account is connected. Each may have delivered a copy."""
 MAX_JOINED = 200
+MAX_HELD_APART = 2
+"""More held messages than this are joined, so that they leave some of the app's few replies for the answer."""
 QUOTA_WAIT = timedelta(hours=1)
+FIRST_CLOSED_WAIT, LONGEST_CLOSED_WAIT = timedelta(hours=1), timedelta(days=1)
 
 _CARD_NOT_DELIVERED = "An approval card was not delivered. {why} Answer it in the web app, or with `yabby approvals`."
+_LAST_REPLY = Notice("This app lets me send nothing more until you write again. Any message will do.")
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class BatchItem:
-    row: OutboxRow
-    parts: int
-    is_last: bool
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The messages for one request to a chat app: one part, or several if the app takes bundles."""
-
-    items: Sequence[BatchItem]
-    messages: Sequence[Outbound] = ()
 
 
 @dataclass
@@ -64,20 +66,23 @@ class ChatSender:
     _notifier: Notifier
     _channels: ChannelSupervisor
     _owner_language: OwnerLanguage
+    _blocked: BlockedChats
 
     def __post_init__(self) -> None:
         self._outbox = self._store.outbox
         self._draft = DraftMessage(self._chat, self._outbox, self._clock)
         self.turns: dict[TurnProgress, None] = {}
         self.woken = asyncio.Event()
-        self._parts: tuple[int, list[Outbound]] = (0, [])
+        self.was_heard = False
+        """Whether someone has written in the chat since the last attempt began."""
+        self._parts: tuple[object, list[Outbound]] = (None, [])
         self._reset_retries()
 
     async def run(self) -> None:
         while channel := self._channels.channel(self._chat.channel):
             self.woken.clear()
             turns = [x for x in self.turns if x.is_shown and x.session.state.turn.chat == self._chat]
-            if waiting := self._outbox.waiting(self._chat, MAX_JOINED if self._max_messages(channel) > 1 else 1):
+            if waiting := self._waiting(channel):
                 await self._try(channel, waiting)
             elif turns and not self._is_access_revoked():
                 await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())), self._language())
@@ -95,12 +100,13 @@ class ChatSender:
         return self._chat.private and routing.is_access_revoked(self._config.current.settings, self._chat)
 
     async def _try(self, channel: Channel, waiting: list[OutboxRow]) -> None:
-        batch = Batch([BatchItem(waiting[0], 0, False)])
+        batch, self.was_heard = Batch([BatchItem(waiting[0], 0, False)]), False
         try:
             if self._is_access_revoked():
                 raise Rejected(Notice("That chat is no longer an owner's."))
             batch = self._next_batch(channel, waiting)
-            await self._send(channel, batch)
+            with self._blocked.attempt(self._chat):
+                await self._send(channel, batch)
         except (YabbyError, OSError):
             raise
         except Exception as error:
@@ -110,49 +116,41 @@ class ChatSender:
         else:
             self._reset_retries()
 
-    def _next_batch(self, channel: Channel, waiting: Sequence[OutboxRow]) -> Batch:
-        """Return the next batch. Messages that may have arrived stay apart from new ones, so a retry has the same keys.
+    def _waiting(self, channel: Channel) -> list[OutboxRow]:
+        return self._outbox.waiting(self._chat, MAX_JOINED if self._max_unjoined(channel) else 1)
 
-        If more messages wait than one request takes, short ones are joined, or the newest would wait behind them.
-        """
-        max_messages = self._max_messages(channel)
-        alike = list(takewhile(lambda each: each.maybe_sent == waiting[0].maybe_sent, waiting))
-        items: list[BatchItem] = []
-        messages: list[Outbound] = []
-        for row in alike:
-            try:
-                rest = self._parts_of(row, channel)[row.sent :]
-            except Rejected:
-                if items:  # the rejected message is given up when it is first in line
-                    break
-                raise
-            count = 0
-            for at, each in enumerate(rest, row.sent):
-                part = replace(each, key=_key(row, at))
-                both = joined(messages[-1], part) if messages and len(alike) > max_messages else None
-                if both and channel.fits(as_a_repeat(both.text, language(both.language))):
-                    messages[-1] = both
-                elif len(messages) < max_messages:
-                    messages.append(part)
-                else:
-                    break
-                count += 1
-            if count or not rest:
-                items.append(BatchItem(row, count, count == len(rest)))
-            if count < len(rest):
-                break
-        return Batch(items, messages)
+    def _next_batch(self, channel: Channel, waiting: Sequence[OutboxRow]) -> Batch:
+        parts = partial(self._parts_of, channel=channel)
+        batch = next_batch(channel, waiting, parts, self._max_messages(channel), self._max_unjoined(channel) or 1)
+        if batch.messages and isinstance(channel, CountsReplies) and channel.replies_left(self._chat) == 1:
+            return ending_with(batch, f"{NOTICE}{self._language().translate(_LAST_REPLY)}", channel)
+        return batch
+
+    def _max_unjoined(self, channel: Channel) -> int | None:
+        """Return how many messages may wait before they are joined, or None if they never are."""
+        if self._sends_singly:
+            return None
+        if isinstance(channel, Bundles):
+            return channel.max_bundle
+        first = self._outbox.waiting(self._chat, 1) if has_reply_window(self._chat.channel) else ()
+        return MAX_HELD_APART if first and first[0].message.held_by else None
 
     def _max_messages(self, channel: Channel) -> int:
         return channel.max_bundle if isinstance(channel, Bundles) and not self._sends_singly else 1
 
     def _reset_retries(self) -> None:
         self._failures, self._unknown, self._is_plain, self._sends_singly = 0, 0, False, False
+        self._closed_wait = FIRST_CLOSED_WAIT
+        self._blocked.forget_failures(self._chat)
 
     def _parts_of(self, row: OutboxRow, channel: Channel) -> list[Outbound]:
-        if self._parts[0] != row.id:
+        heading = delay_heading(row, self._chat, self._clock.now(), self._config.current.timezone)
+        if self._parts[0] != (row.id, heading):
             folder = self._config.home.outbox
-            self._parts = row.id, parts_of(row.message, self._chat, channel, folder, self._language())
+            self._parts = (
+                (row.id, heading),
+                parts_of(row.message, self._chat, channel, folder, self._language(), heading),
+            )
         return self._parts[1]
 
     async def _send(self, channel: Channel, batch: Batch) -> None:
@@ -196,8 +194,12 @@ class ChatSender:
         elif connection and connection.state == "connected":
             self._unknown += 1
         self._failures += 1
-        if isinstance(error, QuotaSpent) and connection:
+        self._blocked.note_failure(self._chat)
+        if isinstance(error, ReplyWindowClosed):
+            await self._wait_until_heard(Notice.of(error))
+        elif isinstance(error, QuotaSpent) and connection:
             connection.report_spent_quota(Notice.of(error))
+            self._blocked.note_closed(self._chat, Notice.of(error))
             await self._wait_for_new_message()
         elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
             self._sends_singly = True  # to find the message that is refused
@@ -210,6 +212,17 @@ class ChatSender:
         else:
             pause = pause_after(self._failures + 2 * self._unknown)
             await self._clock.sleep(getattr(error, "seconds", None) or pause)
+
+    async def _wait_until_heard(self, cause: str) -> None:
+        """Wait until someone writes in the chat. In case it was only a ban, try again at ever longer intervals."""
+        if self.was_heard:
+            return
+        self._blocked.note_closed(self._chat, cause)
+        end = self._clock.now() + self._closed_wait
+        self._closed_wait = min(4 * self._closed_wait, LONGEST_CLOSED_WAIT)
+        while not self.was_heard and self._outbox.waiting(self._chat, 1) and (now := self._clock.now()) < end:
+            self.woken.clear()
+            await wait_for(self.woken, (end - now).total_seconds())
 
     async def _wait_for_new_message(self) -> None:
         """Wait for a new message. Sending as a turn begins would take the one free request from that turn's reply."""
@@ -246,10 +259,3 @@ class ChatSender:
         """Delete the outbox's copy of a file. Call this after the commit: until then a retry may need the file."""
         if row.message.file:
             (self._config.home.outbox / row.message.file.handle).unlink(missing_ok=True)
-
-
-def _key(row: OutboxRow, part: int) -> str:
-    """Return a key that is unique across homes. With the row's id alone, a service could drop it as a repeat."""
-    # The fields are fixed, so that a message which is retried after an upgrade keeps its key.
-    content = row.message.model_dump_json(include={"kind", "text", "approval", "answers", "file", "quiet"})
-    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{content}"))

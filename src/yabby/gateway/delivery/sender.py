@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from datetime import datetime
 
 from yabby.config import routing
 from yabby.config.source import ConfigSource
@@ -13,6 +14,7 @@ from yabby.core.services import Services
 from yabby.core.values import Address
 from yabby.features.chat_apps.removal import ChatAppRemoval
 from yabby.gateway.channel_supervisor import ChannelSupervisor
+from yabby.gateway.delivery.blocked_chats import BlockedChats
 from yabby.gateway.delivery.chat_sender import ChatSender
 from yabby.gateway.delivery.turn_progress import ProgressFollower, TurnProgress
 from yabby.sessions.registry import Sessions
@@ -36,6 +38,7 @@ class OutboxSender(DueWork, ProgressFollower):
     _channels: ChannelSupervisor
     _services: Services
     _removal: ChatAppRemoval
+    _blocked: BlockedChats
 
     def __post_init__(self) -> None:
         self._outbox, self.tasks, self._is_due = self._store.outbox, Tasks(), False
@@ -61,11 +64,22 @@ class OutboxSender(DueWork, ProgressFollower):
         try:
             self._leave_removed_accounts()
             self._address_to_the_owner()
+            self._blocked.reroute()
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
-            for chat in [*self._outbox.backlog(), *left_over]:
+            for chat in [*self._outbox.backlog(), *left_over, *self._chats]:
                 self._wake(chat)
         except YabbyError as error:
             self._notifier.alert(Notice.of(error))
+
+    def next_time(self, after: datetime) -> datetime | None:
+        return self._blocked.next_time(after)
+
+    def heard(self, chat: Address) -> None:
+        """Note that someone has written in a chat, after which an app may take the messages that it has refused."""
+        self._blocked.reopen(chat)
+        if sender := self._chats.get(chat):
+            sender.was_heard = True
+        self.notify()
 
     def _leave_removed_accounts(self) -> None:
         """A job or a reminder that was made in a chat app which has been removed goes to the owner's other chat."""
@@ -106,3 +120,4 @@ class OutboxSender(DueWork, ProgressFollower):
             self._notifier.alert(Notice("Replies are waiting. {why}", why=error))
         finally:
             del self._chats[chat]
+            self._blocked.forget_failures(chat)

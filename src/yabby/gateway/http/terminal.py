@@ -17,6 +17,7 @@ from yabby.core.events import Event, NoticeGiven, Status
 from yabby.core.notices import Notice, with_stored_notices
 from yabby.features.messaging.held_messages import HeldMessages
 from yabby.features.status.report import HomeStatus
+from yabby.gateway.channel_supervisor import NumberAnswer
 from yabby.gateway.gateway import Gateway
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import check_message
@@ -69,6 +70,7 @@ class TerminalRoutes:
             "resume": self._resume,
             "nudge": self._retry,
             "login": self._login,
+            "link": self._link,
         }
         return [Route(f"/api/{path}", handler, methods=["POST"]) for path, handler in handlers.items()]
 
@@ -152,6 +154,10 @@ class TerminalRoutes:
 
     async def _login(self, http: Request) -> Response:
         return JSONResponse({"path": f"/login?code={self._logins.new_code()}"})
+
+    async def _link(self, http: Request) -> Response:
+        self._gateway.channels.give_number(await parsed(http, NumberAnswer))
+        return JSONResponse({})
 
     async def _retry(self, http: Request) -> Response:
         self._gateway.ticker.retry_now()

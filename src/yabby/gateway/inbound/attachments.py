@@ -8,7 +8,7 @@ import asyncio
 import re
 from dataclasses import dataclass
 
-from yabby.channels import Channel, ChannelError, Downloads, Rejected
+from yabby.channels import Channel, ChannelError, Downloads, NamedDownload, Rejected
 from yabby.channels.adapter import MAX_DOWNLOAD_BYTES
 from yabby.channels.faults import too_large
 from yabby.config.source import ConfigSource
@@ -101,7 +101,8 @@ class AttachmentLoader:
                 raise Rejected(Notice("It was tried {limit} times. Please send it again.", limit=MAX_ATTEMPTS))
             if is_public and attachment.kind != "photo" and not is_spoken:
                 raise Rejected(Notice("Only pictures are opened in this chat."))
-            data = await _download(channel, attachment, self._clock)
+            got = await _download(channel, attachment, self._clock)
+            name, data = (file_name(got.name), got.data) if isinstance(got, NamedDownload) else (name, got)
             path = None if is_public else received_path(f"{row.id}.{at}" if at else str(row.id), name)
             if path:
                 await self.save(journal, path, data)
@@ -135,7 +136,7 @@ def received_path(prefix: str, name: str) -> str:
     return f"{FOLDER}/{prefix}--{name}"
 
 
-async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:
+async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes | NamedDownload:
     if not isinstance(channel, Downloads):
         raise Rejected(Notice("This channel cannot download it."))
     if (attachment.size or 0) > (max_bytes := getattr(channel, "max_download_bytes", MAX_DOWNLOAD_BYTES)):

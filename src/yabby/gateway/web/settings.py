@@ -1,6 +1,5 @@
 """The Settings page, and the first page of a home that has no key."""
 
-import io
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from starlette.responses import Response
 
 from yabby import __version__
+from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.changes import abbreviated_list
@@ -41,7 +41,6 @@ from yabby.shared.model_registry import ModelRegistry
 from yabby.shared.sign_ins import PendingSignIns
 from yabby.shared.workspaces import Workspaces
 from yabby.store.event_reader import SessionName
-from yabby.ui.web.http import Refusal
 from yabby.ui.web.view import View, get, post
 
 log = logging.getLogger(__name__)
@@ -89,6 +88,7 @@ async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Wo
         agents=[(name, models.model_of(name), table, lacks_its_key(view, name)) for name, table in agents.items()],
         providers=_providers(view),
         accounts=[(each, gateway.channels.by_name.get(name)) for name, each in view.config.accounts.items()],
+        specs=CHANNEL_SPECS,
         undelivered=view.store.outbox.failures(),
         backlog=view.store.outbox.backlog(),
         pairings=view.store.pairings.all(),
@@ -123,15 +123,6 @@ def _halt_question(view: View, jobs: JobStore, sessions: Sessions) -> str:
         _("No message is answered, and no heartbeat runs, until you let the agents go on."),
     ]
     return "\n".join([_("Halt every agent?"), *(f"• {each}" for each in lines if each)])
-
-
-async def _qr_code(view: View, gateway: Gateway) -> Response:
-    if not ((connection := gateway.channels.by_name.get(view.query.get("account", ""))) and connection.code):
-        raise Refusal(404, Notice("That account is not waiting to be linked."))
-    import segno
-
-    segno.make_qr(connection.code).save(picture := io.BytesIO(), kind="png", scale=8)
-    return Response(picture.getvalue(), headers={"Cache-Control": "no-store"}, media_type="image/png")
 
 
 @dataclass
@@ -242,7 +233,6 @@ async def _halt(view: View, gateway: Gateway) -> None:
 
 ROUTES = [
     get("/settings", _settings),
-    get("/settings/qr", _qr_code),
     post("/settings/key", _key),
     post("/settings/model", _model),
     post("/settings/language", _language),

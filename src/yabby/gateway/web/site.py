@@ -10,7 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from yabby.features import feature_modules
 from yabby.features.push.sender import PushSender
-from yabby.gateway.web import chat, sending, settings, stream
+from yabby.gateway.web import chat, linking, sending, settings, stream
 from yabby.ui.web import assets
 from yabby.ui.web.logins import KEY_LENGTH, LOGIN_LASTS, Logins, with_key
 from yabby.ui.web.view import View, get, post
@@ -57,7 +57,7 @@ async def _log_out(view: View, push: PushSender) -> dict[str, Any]:
     return {"go": "/"}
 
 
-_PAGES = (chat, sending, settings, stream, *feature_modules("page"))
+_PAGES = (chat, linking, sending, settings, stream, *feature_modules("page"))
 ROUTER = Router(
     [
         get("/login", _log_in),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from rich.cells import cell_len
 
 from yabby.channels.markdown import styled
+from yabby.channels.specs import app_title
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.events import SUBAGENT_PREFIX, MessageReceived, NoteAdded
@@ -24,7 +25,6 @@ WEB = "web:"
 
 _TITLE_WIDTH = 60
 """In columns, of which a Chinese character takes two."""
-_APPS = {"whatsapp": "WhatsApp", "line": "LINE"}
 _CHANNEL_KEY = re.compile(r"([a-z]+)\.([\w-]+):(?:(group|guest):)?([^:]+)(?::(.+))?")
 _MADE_UP_KEY = re.compile(r"[0-9a-f]{8}|\d{6}|^(?:web|api):", re.I)
 
@@ -100,7 +100,7 @@ class SessionTitles:
     def _in_an_app(self, key: re.Match[str], sender: str, opening: str) -> SessionTitle:
         """Return a chat's title. The names of groups and topics are not stored, so those go by their first words."""
         _, (kind, account, audience, chat, thread) = self._language, key.groups()
-        name = _APPS.get(kind, kind.capitalize())
+        name = _.translate(app_title(kind))
         source = name if account == "default" else f"{name} ({account})"
         if audience == "group":
             return SessionTitle(opening or _("{app} group", app=name), _("{app} group", app=source), "people", name)
