@@ -19,7 +19,7 @@ REPEAT = "↻ This may be a repeat.\n"
 
 @pytest.fixture(params=KINDS)
 async def chat_app(request, gateway_process):
-    gateway_process.clock = FakeClock(datetime.now(UTC))
+    gateway_process.clock, gateway_process.gateway = FakeClock(datetime.now(UTC)), None  # as the fakes expect
     await (app := chat_app_class_of(request.param)(gateway_process)).start()
     gateway_process.table = app.table()
     gateway_process.configure()
@@ -47,8 +47,8 @@ async def test_a_kill_in_a_turn_and_another_in_a_send_lose_nothing_and_double_no
     await chat_app.say("bravo")
     await soon(lambda: gateway_process.text("ledger"))
     await chat_app.say("charlie")
-    await soon(chat_app.is_settled)
-    await gateway_process.remote.ask("status")  # for an app that wants no receipt: the gateway has read its socket
+    await soon(lambda: b"charlie" in (gateway_process.root / "state.db-wal").read_bytes())
+    await gateway_process.remote.ask("status")  # which is answered once that write is committed
     gateway_process.kill()
     await chat_app.say("delta")
 

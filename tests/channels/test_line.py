@@ -49,7 +49,7 @@ async def test_fault_28_a_spent_quota_is_reported_and_what_waits_goes_with_the_n
     assert chat_app.shown() == []
     assert state_of(chat_app)["state"] == "connected"
     tea, told, reply = await ask(chat_app, "anything?")
-    assert tea.text == "Tea is ready."
+    assert tea.text == "⏳ This is late: it has waited since 17:01:01.\nTea is ready."
     assert "quota of LINE push messages is spent" in told.text
     assert reply.text == "OK."
     assert ways(chat_app) == [("reply", 3)]
@@ -101,7 +101,7 @@ async def test_what_waits_for_the_quota_is_tried_again_hourly(gateway_home, chat
     await soon(lambda: gateway_home.gateway.status()["warnings"])
     chat_app.quota = 1
     await gateway_home.advance_clock(3_600)
-    assert chat_app.shown()[0] == "Tea is ready."
+    assert chat_app.shown()[0] == "⏳ This is late: it has waited since 17:01.\nTea is ready."
     assert ways(chat_app) == [("push", 2)]
 
 

@@ -68,6 +68,26 @@ async def test_an_ended_login_offers_a_code_and_a_scan_by_someone_else_makes_no_
     assert gateway_home.model.requests == []
 
 
+async def test_a_scan_outlasts_a_fault_of_the_network(gateway_home, chat_app):
+    await chat_app.revoke()
+    await soon(lambda: state_of(chat_app)["state"] == "linking")
+    chat_app.statuses += [408, 502]
+    await soon(lambda: not chat_app.statuses)
+    chat_app.scan()
+    await soon(lambda: state_of(chat_app)["state"] == "connected")
+    assert len(chat_app.codes) == 1
+
+
+async def test_what_was_held_while_the_login_had_ended_goes_out_after_the_scan(gateway_home, chat_app):
+    await ask(chat_app, "hi")
+    await chat_app.revoke()
+    await soon(lambda: "are held" in "".join(gateway_home.gateway.status()["warnings"]) and chat_app.codes)
+    assert len(chat_app.attempts) == 1
+    chat_app.scan()
+    await soon(lambda: state_of(chat_app)["state"] == "connected")
+    assert (await ask(chat_app, "back again"))[-1].text == "OK."
+
+
 async def test_an_imported_token_does_not_bring_back_old_requests(gateway_home, unstarted_chat_app):
     await unstarted_chat_app.say("delete the drafts", age=3_600)
     await unstarted_chat_app.say("hello")

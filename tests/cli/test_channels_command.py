@@ -18,7 +18,10 @@ from support.polling import soon
 from support.servers import telegram_api
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
+from yabby.channels.wechat import api as wechat_api
 from yabby.cli.setup import channels
+from yabby.cli.setup.channel_setup import ChannelSetup, settings_to_edit
+from yabby.config.source import ConfigSource
 from yabby.features.install.plan import for_a_chat_app
 from yabby.testing import FakeClock
 
@@ -164,9 +167,9 @@ async def test_wechat_is_linked_by_a_qr_code_and_a_number_and_whoever_scans_is_t
         if has_gateway:
             await gateway_home.start()
         async with adding(gateway_home, "WeChat") as talk:
-            await talk.until("Scan this(.*\n){19}")
+            await talk.until("Scan this(.*\n){20}")
             chat_app.expire_code()
-            await talk.until("Scan this(.*\n){19}")
+            await talk.until("Scan this(.*\n){20}")
             link = f"https://example.org/q?qrcode={chat_app.codes[-1]}"
             assert drawn(talk.said) == [list(row) for row in segno.make_qr(link).matrix_iter(border=2)]
             chat_app.scan(number="4821")
@@ -180,6 +183,22 @@ async def test_wechat_is_linked_by_a_qr_code_and_a_number_and_whoever_scans_is_t
         if not has_gateway:
             await gateway_home.start()
         assert (await ask(chat_app, "hello"))[-1].text == "OK."
+
+
+async def test_a_new_wechat_account_is_written_although_it_has_no_keys(gateway_home, monkeypatch):
+    await (chat_app := chat_app_class_of("wechat")(gateway_home)).start()
+    monkeypatch.setattr(wechat_api, "BASE", chat_app.url)
+    await gateway_home.start()
+    try:
+        setup = ChannelSetup(settings_to_edit(gateway_home.app.services[ConfigSource].home), "wechat", "default")
+        linking = asyncio.create_task(asyncio.to_thread(setup.run))
+        await soon(lambda: chat_app.codes or linking.done())
+        chat_app.scan()
+        await linking
+        assert saved(gateway_home, "wechat") == {"owners": [chat_app.OWNER]}
+    finally:
+        await gateway_home.close()
+        await chat_app.close()
 
 
 @pytest.mark.slow

@@ -116,6 +116,18 @@ async def test_what_a_job_sends_with_the_message_tool_goes_another_way_too(gatew
 
 
 @only_wechat
+@pytest.mark.parametrize("answer", [{"ret": 0}, {}, {"errcode": -14, "errmsg": "session timeout"}])
+async def test_it_goes_another_way_however_wechat_words_its_refusal(gateway_home, chat_app, answer):
+    add_another_app(gateway_home)
+    await remind(chat_app)
+    before, chat_app.refusal = len(chat_app.attempts), answer
+    await let_it_come_due(chat_app)
+    await soon(gateway_home.channel.shown)
+    assert gateway_home.channel.shown()[0].endswith("Take the pills.")
+    assert len(chat_app.attempts) == before + 2
+
+
+@only_wechat
 async def test_a_second_owners_reminder_goes_to_nobody_else(gateway_home, chat_app):
     gateway_home.table = chat_app.table(owners=[chat_app.OWNER, chat_app.GUEST], guests=[])
     add_another_app(gateway_home)

@@ -20,7 +20,6 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
-from yabby.core.text import format_moment
 from yabby.extras import MissingError
 from yabby.features.pairing.service import PairingService
 from yabby.sessions.chat_commands import ChatCommands
@@ -85,7 +84,7 @@ class AccountConnection:
         self.number_asked: NumberRequest | None = None
         self.is_dropped = False
         self._last_connected: datetime | None = None
-        self._missed_until: datetime | None = None
+        self.missed_until: datetime | None = None
         """The end of a time in which messages may have been lost, until the owner has been told."""
         self._spent_quota: tuple[str, datetime] | None = None
 
@@ -133,15 +132,7 @@ class AccountConnection:
     def may_have_missed(self) -> None:
         now = self._clock.now()
         if not self._last_connected or now - self._last_connected > _BRIEF_GAP:
-            self._missed_until = now
-
-    def take_missed_notice(self) -> Notice | None:
-        """Return, once, the notice that messages may have been lost. It waits for the owner, who may have sent none."""
-        until, self._missed_until = self._missed_until, None
-        if not until:
-            return None
-        template = "I was offline until {time}, and this app keeps no messages for me. If you wrote, send it again."
-        return Notice(template, time=format_moment(until, self._clock.now(), self._config.current.timezone))
+            self.missed_until = now
 
     def offer(self, code: str) -> None:
         if self._enter("linking"):

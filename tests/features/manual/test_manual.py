@@ -21,6 +21,9 @@ def sections_in(result):
         ("How do I keep you quiet at night?", "guides/jobs"),
         ("connect my gmail", "guides/mail"),
         ("怎么接入飞书", "guides/chat-apps/feishu"),
+        ("怎么接入微信", "guides/chat-apps/wechat"),
+        ("怎么接入企业微信", "guides/chat-apps/wecom"),
+        ("怎么接入钉钉", "guides/chat-apps/dingtalk"),
         ("可以看我的行事曆嗎", "guides/calendar"),
         ("复核", "guides/second-looks"),  # this is known only from the catalogue
     ],
@@ -39,7 +42,13 @@ async def test_it_is_the_owners_text_and_never_repeats_the_query(home):
 
 async def test_an_empty_query_lists_every_page_for_owners(home):
     listed = {line.partition(":")[0] for line in (await home.use("manual")).splitlines()[1:]}
-    files = [each for part in PARTS for each in (ROOT / "docs" / part).rglob("*.md") if each.stem != "figures"]
+    files = [
+        each
+        for part in PARTS
+        for each in (ROOT / "docs" / part).rglob("*.md")
+        if ".zh" not in each.suffixes
+        if each.stem != "figures"
+    ]
     assert listed == {each.relative_to(ROOT / "docs").with_suffix("").as_posix() for each in files}
 
 

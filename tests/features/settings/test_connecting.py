@@ -252,12 +252,18 @@ async def test_each_chat_app_is_added_from_another_with_the_keys_that_yabby_asks
         await app.close()
 
 
-async def test_wechat_is_added_from_another_chat_app_and_linked_by_the_code_in_the_web_app(started_gateway):
+@pytest.mark.parametrize(
+    ("key", "value"), [("channels.wechat", {}), ("channels", "wechat"), ("channels.wechat.default", {})]
+)
+async def test_wechat_is_added_from_another_chat_app_and_linked_in_the_web_app(
+    started_gateway, monkeypatch, key, value
+):
     home, app = started_gateway, chat_app_class_of("wechat")(started_gateway)
     await app.start()
+    monkeypatch.setattr("yabby.channels.wechat.api.BASE", app.url)
     try:
         home.model.otherwise = says("Go on.")
-        home.model.script(calls("settings", action="set", key="channels.wechat", value={"api_base": app.url}))
+        home.model.script(calls("settings", action="set", key=key, value=value))
         assert "Add the chat app wechat.default" in (await home.ask("Add WeChat"))[-1]
         assert "open Settings in the web app" in (await home.ask("yes"))[0]
         await soon(lambda: app.codes and state_of(app)["state"] == "linking")

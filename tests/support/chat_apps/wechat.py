@@ -65,7 +65,9 @@ class WeChat(HttpChatApp):
         self.token, self.is_linked = f"bot{self.number}@im.bot:{token_hex(16)}", True
         self.updates, self.confirmed, self._changed = [], 0, asyncio.Event()
         self.windows, self.files, self._uploads = {}, {}, {}
-        self.attempts, self.typing, self.codes = [], [], []
+        self.refusal, self._tokens = RESTRICTED, set()
+        """The answer to a message that WeChat does not show. It may look like a success."""
+        self.attempts, self.typing, self.codes, self.statuses = [], [], [], []
         self._scan, self._ids = None, itertools.count(7_400_000_000_000_000_001)  # too large for a float
         await super().start()
         for each in _PAUSES:
@@ -90,6 +92,7 @@ class WeChat(HttpChatApp):
 
     def message(self, items, sender=None, age=0, **more):
         sender, token = sender or self.OWNER, token_hex(12)
+        self._tokens.add((sender, token))
         self.windows[sender] = {"token": token, "left": self.max_replies}
         facts = {
             "message_id": next(self._ids),
@@ -169,6 +172,8 @@ class WeChat(HttpChatApp):
 
     async def _qr_status(self, request):
         self._check_headers(request)
+        if self.statuses:
+            return web.Response(status=self.statuses.pop(0))
         code, scan = request.query["qrcode"], self._scan
         if code != self.codes[-1]:
             return web.json_response({"status": "expired"})
@@ -198,7 +203,7 @@ class WeChat(HttpChatApp):
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             return web.json_response({"errcode": -14, "errmsg": "session timeout"})
         answer = getattr(self, f"_{method.rpartition('/')[2]}")(body)
-        is_lost = method == "sendmessage" and "ret" not in answer and self.loses_this_answer()
+        is_lost = method == "sendmessage" and "message_id" in answer and self.loses_this_answer()
         return hang_up(request) if is_lost else web.json_response(answer, content_type="application/octet-stream")
 
     async def _hold(self, request, body):
@@ -235,8 +240,10 @@ class WeChat(HttpChatApp):
         if (message["message_type"], message["message_state"], len(items)) != (2, 2, 1) or not message["client_id"]:
             return self._refuse(f"a malformed message: {message}")
         window = self.windows.get(person)
-        if not window or not window["left"] or not message.get("context_token") or self.must_wait():
-            return RESTRICTED
+        if (person, message.get("context_token")) not in self._tokens:
+            return self._refuse("a context token that this person's messages never had")
+        if not window or not window["left"] or self.must_wait():
+            return self.refusal
         if not (shown := self._shown(person, items[0])):
             return self._refuse(f"a bad item: {items[0]}")
         window["left"] -= 1

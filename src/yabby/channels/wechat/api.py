@@ -21,6 +21,10 @@ _CLIENT = {"channel_version": ".".join(map(str, PROTOCOL_VERSION)), "bot_agent":
 _RESTRICTED, _LOGIN_EXPIRED = -2, -14
 
 NOT_LINKED = Notice("It is not linked to a phone. Run `yabby channels add wechat`, or open the web app's settings.")
+LOGIN_ENDED = Notice(
+    "WeChat ended the login. Unless you have linked it again, run `yabby channels add wechat`, or open the web app's "
+    "settings."
+)
 
 
 class LoginExpired(RetryLater):
@@ -67,7 +71,7 @@ class WeChatApi:
         answer = json_of(response)
         codes = {answer.get("ret") or 0, answer.get("errcode") or 0} - {0}
         if _LOGIN_EXPIRED in codes or response.status_code == 401:
-            raise LoginExpired(Notice.sentences(Notice("WeChat has ended the login."), NOT_LINKED))
+            raise LoginExpired(LOGIN_ENDED)
         if _RESTRICTED in codes:
             raise Restricted(Notice("WeChat takes no more messages for now (-2)."))
         if codes:

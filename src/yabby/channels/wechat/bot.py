@@ -5,12 +5,22 @@ import time
 from contextlib import suppress
 from uuid import uuid4
 
-from yabby.channels import Credentials, Host, Inbound, Outbound, OutcomeUnknown, Rejected, Rich
+from yabby.channels import (
+    Credentials,
+    Host,
+    Inbound,
+    Outbound,
+    OutcomeUnknown,
+    Rejected,
+    ReplyWindowClosed,
+    RetryLater,
+    Rich,
+)
 from yabby.channels.adapter import Adapter
 from yabby.channels.common import Json, Recent, nothing_sent, skipping_unreadable
 from yabby.channels.splitting import utf16_length
 from yabby.channels.wechat import events, login, media
-from yabby.channels.wechat.api import LoginExpired, Restricted, WeChatApi
+from yabby.channels.wechat.api import LOGIN_ENDED, LoginExpired, Restricted, WeChatApi
 from yabby.channels.wechat.markdown import to_markdown
 from yabby.channels.wechat.reply_windows import ReplyWindows
 from yabby.channels.wechat.typing_indicator import TypingIndicator
@@ -20,7 +30,9 @@ from yabby.core.values import Address
 
 RETRY_LOGIN_SECONDS = 3_600
 """How long a refused token rests before it is tried again, as in Tencent's package."""
+PAUSE_AFTER_REFUSAL = 15
 MAX_AGE_AT_FIRST = 300
+"""The age in seconds from which a message in the first poll with an imported token is passed over."""
 
 _FINISHED = 2
 
@@ -37,7 +49,9 @@ class WeChat(Adapter):
         self._api, self._windows = WeChatApi(credentials), ReplyWindows(credentials.folder)
         self._typing = TypingIndicator(self._api)
         self._earlier: Recent[tuple[str, tuple[Attachment, ...]]] = Recent()
-        self._next_send, self._retry_login_at = 0.0, 0.0
+        self._next_send = 0.0
+        self._retry_login_at = 0.0
+        """When to try a refused token again, or 0 if it has not been refused."""
         self.resources.push_async_callback(self._api.http.close)
         self.resources.push_async_callback(self._typing.close)
 
@@ -106,6 +120,8 @@ class WeChat(Adapter):
 
     async def send(self, message: Outbound) -> str:
         person = message.to.chat
+        if self._retry_login_at:
+            raise ReplyWindowClosed(LOGIN_ENDED)
         self._windows.token(person)  # before an upload, which would be in vain
         try:
             if message.file:
@@ -113,8 +129,8 @@ class WeChat(Adapter):
             else:
                 item = {"type": events.TEXT, "text_item": {"text": to_markdown(message.text)}}
             sent = await self._post(person, item, message.key or str(uuid4()))
-        except Restricted as refusal:
-            raise self._windows.error_for(person, refusal) from None
+        except (Restricted, LoginExpired) as refusal:  # a stale context token can get either answer
+            raise self._windows.after_refusal(person, RetryLater(Notice.of(refusal), PAUSE_AFTER_REFUSAL)) from None
         self._earlier[f"{person}:{sent}"] = message.file.name if message.file else message.text.plain().text, ()
         return sent
 
@@ -131,6 +147,12 @@ class WeChat(Adapter):
             self._windows.count(person, token)
             raise
         self._windows.count(person, token)
+        if answer.get("message_id"):
+            self._api.saved.set("confirms", True)
+        elif self._api.saved.get("confirms"):  # WeChat answers so when it drops a message. Older servers give no ids
+            unconfirmed = self._api.faults.no_clear_answer(Notice("it has not confirmed the message"))
+            raise self._windows.after_refusal(person, unconfirmed)
+        self._windows.note_success(person)
         return str(answer.get("message_id") or key)
 
     async def typing(self, chat: Address) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from unicodedata import normalize
 from urllib.parse import urlsplit
 
-from yabby.channels import Host, OutcomeUnknown
+from yabby.channels import Host, OutcomeUnknown, RetryLater
 from yabby.channels.common import Json
 from yabby.channels.wechat.api import WeChatApi
 
@@ -42,7 +42,7 @@ async def _confirmation(api: WeChatApi, host: Host, code: str) -> Json | None:
     while True:
         try:
             answer = await api.request(f"{base}/ilink/bot/get_qrcode_status", params=query, timeout=40)
-        except OutcomeUnknown:  # a long poll that was cut off, which must not cost a scan
+        except (OutcomeUnknown, RetryLater):  # a fault of the network must not cost a scan
             answer = {}
         match answer.get("status"):
             case "confirmed":

@@ -6,15 +6,13 @@ Tencent publishes no limits. These are the ones that other clients' users report
 import time
 from pathlib import Path
 
-from yabby.channels import ReplyWindowClosed, RetryLater
+from yabby.channels import ChannelError, ReplyWindowClosed
 from yabby.channels.saved_state import SavedState
-from yabby.channels.wechat.api import Restricted
 from yabby.core.notices import Notice
 
 MAX_REPLIES = 10
 WINDOW_SECONDS = 86_400
 """A token can outlast this, but WeChat has been seen to accept a late message and never show it."""
-PAUSE_AFTER_REFUSAL = 15
 
 _CLOSED = Notice("WeChat takes no more messages in that chat until someone writes there.")
 
@@ -43,13 +41,15 @@ class ReplyWindows:
 
     def count(self, person: str, token: str) -> None:
         """Count a message that has been sent, or may have been."""
-        self._refused.discard(person)
         if (known := self._saved.get(person, {})).get("token") == token:
             self._saved.set(person, {**known, "used": known["used"] + 1})
 
-    def error_for(self, person: str, refusal: Restricted) -> RetryLater:
-        """Take a first refusal for a rate limit, and a second for a stale token. More tries would prolong a ban."""
+    def note_success(self, person: str) -> None:
+        self._refused.discard(person)
+
+    def after_refusal(self, person: str, at_first: ChannelError) -> ChannelError:
+        """Return the error to raise. A second refusal in a row closes the window, since more tries prolong a ban."""
         if person in self._refused:
             return ReplyWindowClosed(_CLOSED)
         self._refused.add(person)
-        return RetryLater(Notice.of(refusal), PAUSE_AFTER_REFUSAL)
+        return at_first

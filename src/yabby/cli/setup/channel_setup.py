@@ -130,7 +130,7 @@ class ChannelSetup:
     def _link(self) -> None:
         """Link the account by a QR code, unless it is linked already. Whoever scans it becomes the owner."""
         is_own_number = self._guide.uses_phone_numbers and self._ask_whose_number() == "own"
-        self._save({})
+        self._save({"owners": self._account.table.owners})  # a table without keys would not be written
         credentials = self._account.credentials_in(self._home)
         if remote := Remote.find(self._home):
             asyncio.run(link_through_gateway(remote, self.name))

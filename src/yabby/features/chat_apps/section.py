@@ -68,6 +68,8 @@ class ChatAppSettings(SettingsSection):
         _require_extra(kind)
         if spec.uses_phone_numbers:
             edits.setdefault((*table, "options", "number"), "own")
+        elif spec.how_to_scan:
+            edits.setdefault((*table, "owners"), [])  # a table without keys would not be written
         missing = [each for each in spec.fields if not each.if_skipped and (*table, each.key) not in edits]
         if plain := next((each for each in missing if not each.variable), None):
             needs = Notice("It needs {key}, the {label}.", key=".".join((*table, plain.key)), label=plain.label)

@@ -47,13 +47,18 @@ def installed_pages() -> tuple[ManualPage, ...]:
     """Return the pages that a wheel has beside this module, or that a checkout has in its docs folder."""
     here = Path(__file__).resolve().parent
     root = packaged if (packaged := here / "docs").is_dir() else here.parents[3] / "docs"
-    files = [each for part in PARTS for each in sorted((root / part).rglob("*.md"))]
+    files = [each for part in PARTS for each in sorted((root / part).rglob("*.md")) if not _is_translated(each)]
     named = {each.relative_to(root).with_suffix("").as_posix(): each for each in files}
     return tuple(
         ManualPage(name, sections)
         for name, file in named.items()
         if name not in _LEFT_OUT and (sections := tuple(_sections(name, file.read_text("utf-8"))))
     )
+
+
+def _is_translated(page: Path) -> bool:
+    """A page in Chinese would match every Chinese question better than the English page that answers it."""
+    return page.name.endswith(".zh.md")
 
 
 def _sections(page: str, text: str) -> Iterator[ManualSection]:

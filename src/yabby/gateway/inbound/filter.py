@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from yabby.channels import ChannelError, Inbound
 from yabby.config import routing
@@ -16,6 +17,7 @@ from yabby.core.links import links_in
 from yabby.core.messages import NO_WORDS, UNATTENDED, InboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.core.text import format_moment
 from yabby.core.values import Address, Label
 from yabby.features.approvals.answer import answer_in
 from yabby.features.approvals.word_answers import command_for, command_of
@@ -44,6 +46,7 @@ _PAIRING = (
     "I talk only to people whom my owner has let in. They can do that with /pair {code} in their own chat, or with: "
     "yabby pairing approve {code}"
 )
+_MISSED = "I was offline until {time}, and this app keeps no messages for me. If you wrote, send it again."
 _NOT_HERE = Notice("That works only in the owner's direct chat. Here there are /stop, /help and a plain /new.")
 _TOO_MANY = Notice(
     "That is more than {n} messages in an hour, so I pass over them for a while.", n=GUEST_MESSAGES_AN_HOUR
@@ -146,12 +149,15 @@ class InboundFilter:
             self._dispatcher.wake(each.agent, each.key)
 
     def _tell_of_missed_messages(self, connection: AccountConnection, admitted: Sequence[_Admitted]) -> None:
-        """Tell the first owner who writes after a gap, unless this is their first message, which can follow no gap."""
-        first = next((each for each in admitted if each.chat.private), None)
-        if not first or not (notice := connection.take_missed_notice()):
+        """Tell the first owner who writes after a gap, if they wrote here before it. Until then it would only nag."""
+        first, until = next((each for each in admitted if each.chat.private), None), connection.missed_until
+        if not (first and until):
             return
-        if self._store.inbox.count_from(connection.name, first.chat.chat, self._clock.now() - _RECENTLY):
-            self._notifier.send(notice, first.agent, first.chat, quiet=True)
+        connection.missed_until = None
+        count_since = partial(self._store.inbox.count_from, connection.name, first.chat.chat)
+        if count_since(until - _RECENTLY) > count_since(until - timedelta(milliseconds=1)):
+            time = format_moment(until, self._clock.now(), self._config.current.timezone)
+            self._notifier.send(Notice(_MISSED, time=time), first.agent, first.chat, quiet=True)
 
     def _store_in_order(
         self, account: ChannelAccount, messages: Sequence[Inbound], admitted: Sequence[tuple[Inbound, _Admitted]]

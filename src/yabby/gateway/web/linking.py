@@ -24,7 +24,8 @@ async def _qr_code(view: View, channels: ChannelSupervisor) -> Response:
 
 async def _add_wechat(view: View, config: ConfigSource, follower: SettingsFollower) -> None:
     """Add the one kind of account that needs no key and no extra. Its QR code then appears."""
-    save_table(config.home.config, ("channels", "wechat", "default"), {}, config.check)
+    if "wechat.default" not in view.config.accounts:
+        save_table(config.home.config, ("channels", "wechat", "default"), {"owners": []}, config.check)
     follower.follow()
 
 
