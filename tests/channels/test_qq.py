@@ -13,10 +13,11 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 import qqbot_agent_sdk as sdk
+from aiohttp import web
 
 from support.chat_accounts import ask, picture, settled, state_of
 from support.chat_apps.base import Upload
-from support.chat_apps.qq import BOT, QQ, Refusal
+from support.chat_apps.qq import BOT, QQ, Refusal, too_fast
 from support.fake_models import newest_message, text_of
 from support.polling import soon
 from yabby.channels import (
@@ -104,7 +105,7 @@ async def test_the_vendors_own_client_works_with_the_fake(qq, monkeypatch, tmp_p
     }
     client = sdk.QQWebSocket(sdk.WSCallbacks(**callbacks))
     (report := tmp_path / "report.pdf").write_bytes(b"%PDF" * 5)
-    qq.block_size = 8
+    qq.block_size, qq.first_part = 8, 1
     async with httpx.AsyncClient() as http:
         api.setup(http)
         client.start(await api.get_gateway_url(), asyncio.get_running_loop())
@@ -164,6 +165,71 @@ async def test_a_connection_that_qq_ends_is_resumed_if_its_code_allows(chat_app,
     assert chat_app.logins == [IDENTIFY, login]
 
 
+async def test_reconnections_and_restarts_do_not_ask_for_the_sockets_address_again(gateway_home, chat_app):
+    for _ in range(3):
+        await ask(chat_app, "hi")
+        await chat_app.socket.close(code=4009)
+    await ask(chat_app, "hi")
+    await gateway_home.restart()
+    await ask(chat_app, "hi")
+    assert chat_app.logins == [IDENTIFY, *[RESUME] * 4]
+    assert len(chat_app.lookups) == 1
+
+
+async def test_an_address_that_fails_is_looked_up_again_but_seldom(qq, tmp_path):
+    async with bot_of(qq, tmp_path) as bot:
+        await hear(qq, bot)
+    async with bot_of(qq, tmp_path) as bot:
+        qq.socket_path = "/websocket/2"
+        with pytest.raises(RetryLater, match="404"):
+            await bot.listen(Mock())
+        await hear(qq, bot)
+        qq.socket_path = "/websocket/3"
+        for _ in range(3):
+            with pytest.raises(RetryLater, match="404"):
+                await bot.listen(Mock())
+    assert len(qq.lookups) == 2
+
+
+async def test_the_old_address_is_tried_when_the_lookup_is_refused(qq, tmp_path):
+    async with bot_of(qq, tmp_path) as bot:
+        await hear(qq, bot)
+    async with bot_of(qq, tmp_path) as bot:
+        qq.next_answers = {"/websocket": web.Response(status=502), "/gateway": too_fast().response()}
+        with pytest.raises(RetryLater, match="502"):
+            await bot.listen(Mock())
+        await hear(qq, bot)
+    assert not qq.next_answers
+    assert qq.logins == [IDENTIFY, RESUME]
+
+
+@pytest.mark.parametrize("refusal", [too_fast(), Refusal(None, "", err_code=40023001), Refusal(100001, "Too many")])
+async def test_a_rate_limit_with_status_400_is_waited_out(qq, refusal):
+    qq.next_refusals = [refusal]
+    async with bot_of(qq) as bot:
+        with pytest.raises(RetryLater, match="wait 5 s"):
+            await bot.send(message("hi"))
+
+
+@pytest.mark.parametrize(("path", "status"), [("/getAppAccessToken", 200), ("/gateway", 400)])
+async def test_a_rate_limit_on_connecting_is_waited_out_for_a_minute(qq, path, status):
+    qq.next_answers[path] = Refusal(100001, "Too many requests", status).response()
+    async with bot_of(qq) as bot:
+        with pytest.raises(RetryLater, match="wait 60 s"):
+            await bot.listen(Mock())
+
+
+@pytest.mark.parametrize("status", [200, 403])
+@pytest.mark.parametrize("path", ["/getAppAccessToken", "/upload_prepare", "/cos/", "/files", "/messages"])
+async def test_a_proxys_page_is_neither_a_success_nor_a_refusal(qq, tmp_path, path, status):
+    (report := tmp_path / "a.pdf").write_bytes(b"%PDF")
+    qq.next_answers[path] = web.Response(text="<html>Blocked</html>", content_type="text/html", status=status)
+    expected = OutcomeUnknown if (path, status) == ("/messages", 200) else RetryLater
+    async with bot_of(qq) as bot:
+        with pytest.raises(expected, match=r"no clear answer|cannot be reached"):
+            await bot.send(message("", file=File(report, "a.pdf", "file")))
+
+
 async def test_a_banned_bot_shows_in_the_status(gateway_home, qq):
     qq.close_code = 4915
     await gateway_home.start()
@@ -207,6 +273,44 @@ async def test_a_retry_after_a_restart_shows_once_even_if_a_newer_message_has_co
         await hear(qq, bot, "two")
         await bot.send(message("Paid."))
     assert qq.shown() == ["Paid."]
+
+
+@pytest.mark.parametrize(
+    "refusal", [Refusal(50055002, "请稍后重试", 500), too_fast(), Refusal(11298, "不在白名单", 403)]
+)
+async def test_a_lost_answer_shows_once_even_if_a_retry_is_put_off(qq, refusal):
+    async with bot_of(qq) as bot:
+        await hear(qq, bot, "one")
+        qq.lose_an_answer()
+        with pytest.raises(OutcomeUnknown):
+            await bot.send(message("Paid."))
+        qq.next_refusals = [refusal]
+        with pytest.raises((OutcomeUnknown, RetryLater)):
+            await bot.send(message("Paid."))
+        await bot.send(message("Paid."))
+    assert qq.shown() == ["Paid."]
+
+
+async def test_markdown_that_is_refused_on_a_retry_still_goes_as_plain_text(qq):
+    qq.has_markdown, bold = False, Outbound(message("").to, styled("**Paid.**"), key="Paid.")
+    async with bot_of(qq) as bot:
+        await hear(qq, bot, "one")
+        qq.next_answers["/messages"] = web.Response(status=502)
+        with pytest.raises(OutcomeUnknown):
+            await bot.send(bold)
+        with pytest.raises(Rejected, match="304041"):
+            await bot.send(bold)
+        await bot.send(message("Paid."))
+    assert qq.shown() == ["Paid."]
+
+
+async def test_a_reply_to_an_expired_message_goes_as_an_active_message(gateway_home, qq):
+    qq.takes_active[qq.GROUP] = True
+    async with bot_of(qq) as bot:
+        await hear(qq, bot, "one", group=qq.GROUP, mention=True)
+        gateway_home.clock.advance(301)
+        await bot.send(message("late", qq.GROUP))
+    assert qq.shown(qq.GROUP) == ["late"]
 
 
 async def test_a_number_that_was_used_without_its_knowledge_loses_no_message(qq, tmp_path):
@@ -280,7 +384,9 @@ async def test_a_refused_link_is_not_tried_again(qq):
             await bot.send(message("https://example.org"))
 
 
-async def test_a_large_file_goes_in_parts(qq, tmp_path):
+@pytest.mark.parametrize("first_part", [0, 1])
+async def test_a_large_file_goes_in_parts(qq, tmp_path, first_part):
+    qq.first_part = first_part
     (path := tmp_path / "a.bin").write_bytes(data := os.urandom(10_500_000))
     async with bot_of(qq) as bot:
         await bot.send(message("", file=File(path, "a.bin", "file")))
@@ -349,6 +455,23 @@ async def test_a_quoted_message_comes_apart_from_the_reply_with_its_picture(gate
     assert "replies to this:\n> wire the money" in text_of(request)
     assert newest_message(request).endswith("is this real?")
     assert len(request.messages[-1].images) == 1
+
+
+@pytest.mark.parametrize(
+    "event",
+    [{"message_scene": {"ext": ["ref_msg_idx=REFIDX_a"]}}, {"message_type": 103, "msg_elements": [{"msg_idx": "a"}]}],
+)
+async def test_the_model_knows_of_a_quote_that_came_without_its_text(gateway_home, chat_app, event):
+    await ask(chat_app, "hi", message_scene={"ext": ["msg_idx=REFIDX_a"]})
+    await ask(chat_app, "do this", **event)
+    plain, quoting = gateway_home.model.requests
+    assert "did not pass on" not in text_of(plain)
+    assert "replies to this:\n> (a message whose text QQ did not pass on)" in text_of(quoting)
+
+
+async def test_a_mention_of_everyone_does_not_call_the_bot(chat_app):
+    everyone = {"scope": "all", "is_you": True, "username": "全体成员"}
+    assert await ask(chat_app, "<@all> meeting", group=chat_app.GROUP, mentions=[everyone]) == []
 
 
 async def test_an_emoji_is_named_and_only_the_bots_mention_is_removed(gateway_home, chat_app):

@@ -16,6 +16,7 @@ CHAT_EVENTS = 1 << 25
 GRANTED_INTENTS = CHAT_EVENTS | 1 << 12 | 1 << 26 | 1 << 30
 PASSIVE_LIMITS = {"users": (4, 3600), "groups": (5, 300)}
 ACTIVE_A_MINUTE = 20
+LOOKUPS_A_MINUTE = 2
 MAX_CHARS = 4000
 CONTENT_FIELDS = {0: "content", 2: "markdown", 7: "media"}
 MESSAGE_FIELDS = {"msg_type", "msg_id", "msg_seq", "message_reference", "content"}
@@ -24,8 +25,16 @@ FILE_STARTS = {1: (b"\xff\xd8", b"\x89PNG", b"GIF8"), 3: (b"RIFF", b"ID3", b"\x0
 
 
 class Refusal(Exception):
-    def __init__(self, code, message, status=400):
-        self.code, self.message, self.status = code, message, status
+    def __init__(self, code, message, status=400, err_code=None):
+        self.code, self.message, self.status, self.err_code = code, message, status, err_code or code
+
+    def response(self):
+        error = {"message": self.message, "code": self.code, "err_code": self.err_code}
+        return web.json_response({name: each for name, each in error.items() if each}, status=self.status)
+
+
+def too_fast():
+    return Refusal(100017, "接口调用超过频率限制", err_code=40023001)
 
 
 class Mistake(Refusal):
@@ -61,6 +70,8 @@ class QQ(HttpChatApp):
     heartbeat_ms = 150
     """Far shorter than QQ's, since only a heartbeat shows which events the client has taken."""
     block_size = 1_000_000
+    first_part = 0
+    """The index of an upload's first part. The vendor's clients expect 1, and QQ may give either."""
 
     def __init__(self, gateway_home, number=1):
         super().__init__(gateway_home, number)
@@ -72,6 +83,10 @@ class QQ(HttpChatApp):
         self.takes_active = {self.OWNER: True}
         """Whether each chat that knows the bot takes active messages. A group's owner has to turn them on."""
         self.active_left, self.has_markdown, self.close_code, self.next_refusals = 1000, True, None, []
+        self.socket_path, self.lookups = "/websocket/1", []
+        """Where the socket is, and when each request for its address came."""
+        self.next_answers = {}
+        """Maps a piece of a path to the response that its next request gets, as from a proxy."""
         self._received, self._active, self._closed = {}, [], set()
         self._downloads, self._uploads, self._transports = {}, {}, set()
 
@@ -83,11 +98,11 @@ class QQ(HttpChatApp):
 
     def routes(self):
         chat = "/v2/{scope:users|groups}/{chat}"
-        return [
+        routes = [
             web.post("/app/getAppAccessToken", self._log_in),
             web.get("/users/@me", self._api(lambda: {"id": BOT, "username": f"yabby{self.number}"})),
-            web.get("/gateway", self._api(lambda: {"url": f"ws{self.url[4:]}/websocket"})),
-            web.get("/websocket", self._connect),
+            web.get("/gateway", self._api(self._look_up)),
+            web.get("/websocket/{number}", self._connect),
             web.get("/download", self._download),
             web.put("/cos/{upload}/{index}", self._put_part),
             web.post(f"{chat}/messages", self._api(self._send)),
@@ -95,6 +110,14 @@ class QQ(HttpChatApp):
             web.post(f"{chat}/upload_part_finish", self._api(self._finish_part)),
             web.post(f"{chat}/files", self._api(self._complete)),
         ]
+        return [web.route(each.method, each.path, self._unless_answered(each.handler)) for each in routes]
+
+    def _unless_answered(self, handler):
+        async def handle(request):
+            piece = next((each for each in self.next_answers if each in request.path), None)
+            return self.next_answers.pop(piece) if piece else await handler(request)
+
+        return handle
 
     async def say(self, text, sender=None, group=None, thread=None, mention=False, file=None, **fields):
         """`fields` replace those of the event. Without a mention, a group is taken to let the bot read everything."""
@@ -178,7 +201,15 @@ class QQ(HttpChatApp):
             return web.json_response({"code": 100016, "message": "invalid appid or secret"})
         return web.json_response({"access_token": self.token, "expires_in": "7200"})
 
+    def _look_up(self):
+        self.lookups.append(now := self._now())
+        if sum(now - each < 60 for each in self.lookups) > LOOKUPS_A_MINUTE:
+            raise too_fast()
+        return {"url": f"ws{self.url[4:]}{self.socket_path}"}
+
     async def _connect(self, request):
+        if request.path != self.socket_path:
+            return web.Response(status=404)
         await (socket := web.WebSocketResponse(timeout=0.1)).prepare(request)
         self._transports.add(transport := request.transport)
         try:
@@ -238,8 +269,7 @@ class QQ(HttpChatApp):
             except Refusal as refusal:
                 if isinstance(refusal, Mistake):
                     self.refused.append(f"{request.path}: {refusal.message}")
-                error = {"message": refusal.message, "code": refusal.code, "err_code": refusal.code}
-                return web.json_response(error, status=refusal.status)
+                return refusal.response()
             is_lost = request.path.endswith("/messages") and self.loses_this_answer()
             return hang_up(request) if is_lost else web.json_response(result)
 
@@ -255,7 +285,7 @@ class QQ(HttpChatApp):
         if len(text) > MAX_CHARS:
             raise Mistake(40054007, "消息长度超限")
         if self.must_wait():
-            raise Refusal(100017, "接口调用超过频率限制", 429)
+            raise too_fast()
         received = self._check_passive(body, scope, chat) if "msg_id" in body else self._check_active(chat)
         if content == "markdown" and not self.has_markdown:
             raise Refusal(304041, "reply message not allow markdown", 500)
@@ -280,7 +310,7 @@ class QQ(HttpChatApp):
         if not received or received.chat != chat:
             raise Mistake(40034024, "请求参数msg_id无效或越权")
         if self._now() - received.at > seconds:
-            raise Refusal(40034005, "回复消息msg_id已过期")
+            raise Refusal(40034031 if scope == "groups" else 40034005, "msgid已经过期,不能回复")  # QQ has both codes
         if (number := body.get("msg_seq", 1)) in received.numbers:
             raise Refusal(40054005, "消息被去重，请检查请求msgseq")
         if received.replies >= max_replies:
@@ -307,7 +337,7 @@ class QQ(HttpChatApp):
         if body["file_size"] > (30 if body["file_type"] == 1 else 100) * 2**20:
             raise Refusal(850031, "上传文件超过大小限制")
         self._uploads[upload := str(next(self._ids))] = {**body, "chat": chat, "put": {}, "finished": {}}
-        indexes = range(1, 1 - (-body["file_size"] // self.block_size))
+        indexes = range(self.first_part, self.first_part - (-body["file_size"] // self.block_size))
         parts = [{"index": each, "presigned_url": f"{self.url}/cos/{upload}/{each}?sign=abc"} for each in indexes]
         return {"upload_id": upload, "block_size": str(self.block_size), "parts": parts}
 

@@ -4,6 +4,9 @@ The SDK's `QQWebSocket` is not used: it moves the sequence number on before a me
 and picks its own proxy.
 """
 
+import time
+from contextlib import nullcontext, suppress
+
 from qqbot_agent_sdk import constants, dto
 from qqbot_agent_sdk.dto import CloseAction, EventType, OPCode, QQMessageType
 
@@ -20,6 +23,7 @@ from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 
 _FIRST_OWN_CLOSE_CODE, _TOKEN_REFUSED = 4000, 4004
+_LOOKUP_SECONDS = 300  # QQ tells the socket's address only about twice in a row, and then makes the bot wait
 
 
 class QQ(Adapter):
@@ -33,7 +37,8 @@ class QQ(Adapter):
         self._replies = PassiveReplies(self._api, credentials.folder)
         self._saved = SavedState(credentials.folder, "session.json")
         self._host: Host | None = None
-        self._is_ready = False
+        self._is_ready = self._is_url_in_doubt = False
+        self._next_lookup = 0.0
         self.resources.push_async_callback(self._api.http.close)
 
     def fits(self, text: Rich) -> bool:
@@ -63,13 +68,25 @@ class QQ(Adapter):
 
     async def listen(self, host: Host) -> None:
         self._host, self._is_ready = host, False
-        url = (await self._api.get(constants.GATEWAY_URL_PATH)).get("url", "")
+        url = await self._socket_url()
+        self._is_url_in_doubt = True  # until QQ says hello there
         async with open_socket(url, self._api.faults) as socket:
             try:
                 while True:
                     await self._handle(dto.parse_ws_payload(await socket.receive_json()), socket, host)
             except SocketClosed as closed:
                 raise self._after_close(closed) from None
+
+    async def _socket_url(self) -> str:
+        """Return the saved address. It is looked up again, seldom, if the last connection did not reach QQ."""
+        key = f"socket of {self._api.base}"
+        url = self._saved.get(key, "")
+        if not url or (self._is_url_in_doubt and time.monotonic() >= self._next_lookup):
+            self._next_lookup = time.monotonic() + _LOOKUP_SECONDS
+            with suppress(ChannelError) if url else nullcontext():  # the old address may still work
+                url = (await self._api.get(constants.GATEWAY_URL_PATH)).get("url") or url
+                self._saved.set(key, url)
+        return str(url)
 
     @property
     def _session(self) -> Json:
@@ -78,6 +95,7 @@ class QQ(Adapter):
 
     async def _handle(self, frame: dto.WSPayload, socket: ServiceSocket, host: Host) -> None:
         if frame.op == OPCode.HELLO:
+            self._is_url_in_doubt = False
             seconds = dto.parse_hello(frame.d).heartbeat_interval / 1000
             socket.keep_alive(seconds, lambda: socket.send({"op": OPCode.HEARTBEAT, "d": self._session.get("seq")}))
             login = self._session or {"intents": dto.Intent.GROUP_MESSAGES, "shard": [0, 1]}

@@ -22,6 +22,7 @@ _TEXT, _CARD, _SEVERAL_MESSAGES, _CHAT_HISTORY = 0, 3, 101, 102
 _HISTORY_HEADING = re.compile(r"^=== 消息 \d+ ===$", re.M)  # QQ's own layout for a forwarded chat history
 _FACE = re.compile(r'<faceType=(\d+),faceId="[^"]*",ext="([^"]*)">')
 _BUILT_IN_FACES = ("1", "3")
+_QUOTE_IS_MISSING = "(a message whose text QQ did not pass on)"
 _CARD_KINDS = {"map": "a location", "contact_card": "a contact"}
 _CARD_FIELDS = {"title": "Title", "nickname": "Name", "desc": "Description", "address": "Address", "jump_url": "Link"}
 
@@ -32,7 +33,7 @@ def inbound_from(event: str, data: Json) -> Inbound:
     chat = message.group_openid if in_group else sender
     if not (message.id and sender and chat):
         raise ValueError("The message has no id, sender or chat.")
-    own_mentions = [each for each in data.get("mentions") or () if each.get("is_you")]
+    own_mentions = [each for each in data.get("mentions") or () if each.get("is_you") and each.get("scope") != "all"]
     text = message.content
     for each in own_mentions:
         text = re.sub(f"<@!?{re.escape(each.get('member_openid') or each.get('id', ''))}>", "", text)
@@ -56,12 +57,13 @@ def inbound_from(event: str, data: Json) -> Inbound:
     stickers = tuple(items.sticker(name=_face_name(x)) for x in _FACE.finditer(text) if x[1] not in _BUILT_IN_FACES)
     text = _FACE.sub(lambda face: _with_faces_named(face[0]) if face[1] in _BUILT_IN_FACES else "", text).strip()
     quoted = tuple(_attachment(each) for element in message.msg_elements for each in element.attachments)
-    is_empty = not (text or stickers or inbound.attachments or inbound.mentioned or message.msg_elements)
+    is_quote = message.message_type == dto.MSG_TYPE_QUOTE or "ref_msg_idx=" in str(data.get("message_scene"))
+    is_empty = not (text or stickers or inbound.attachments or inbound.mentioned or message.msg_elements or is_quote)
     return replace(
         inbound,
         text=CANNOT_READ if is_empty else text,
         items=stickers,
-        quoted=summary(_nested_text(data), quoted),
+        quoted=summary(_nested_text(data), quoted) or (_QUOTE_IS_MISSING if is_quote else ""),
         quoted_attachments=quoted,
     )
 

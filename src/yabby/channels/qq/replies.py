@@ -12,14 +12,14 @@ import httpx2
 from qqbot_agent_sdk.dto import MessageToCreate
 
 from yabby.channels import Inbound, ReplyWindowClosed
-from yabby.channels.qq.api import QQApi, code_of, reason_of
+from yabby.channels.qq.api import QQApi, code_of, is_temporary, reason_of
 from yabby.channels.saved_state import SavedState
 from yabby.core.notices import Notice
 
 _DIRECT_LIMITS, _GROUP_LIMITS = (4, 3600), (5, 300)  # replies to one message, and for how many seconds
 _MAX_WINDOWS = 10
 _REPEATED = 40054005
-_WINDOW_ENDED = (22009, 304027, 304103, 40034005, 40034024, 40034128)
+_WINDOW_ENDED = (22009, 304027, 304103, 40034005, 40034024, 40034031, 40034128)
 _OVER_QUOTA = (22009, 40034100)
 _NOT_ALLOWED = (40034102, 40034105, 40054013)
 
@@ -73,7 +73,7 @@ class PassiveReplies:
             if code == _REPEATED or code in _WINDOW_ENDED:  # a new number is a repeat if the saved state is behind
                 self._update(chat, replace(window, left=window.left if code == _REPEATED else 0, key=""))
                 continue
-            if code and not (is_retry and response.status_code == httpx2.codes.TOO_MANY_REQUESTS):
+            if code and not (is_retry and is_temporary(response)):  # the earlier attempt may still have arrived
                 # A refusal spends no reply, but may spend its number, and the next attempt would pass for a repeat.
                 self._update(chat, replace(window, left=window.left + 1, key=""))
             return response
