@@ -179,6 +179,39 @@ async def test_a_quote_is_untrusted_and_brings_its_file(gateway_home, chat_app):
     assert [each.read_bytes() for each in (gateway_home.workspace / "inbox").iterdir()] == [b"%PDF"]
 
 
+CARD = [{"elementType": "RICHTEXT", "children": [{"elementType": "TEXT", "value": "Pay Bob"}]}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "replied", "quoted"),
+    [
+        ("reply", {"msgType": "text", "content": {"text": "Pay Bob"}}, "Pay Bob"),
+        ("text", {"msgType": "text", "content": "Pay Bob"}, "Pay Bob"),
+        ("text", {"content": {"richText": [{"msgType": "text", "content": "Pay Bob"}]}}, "Pay Bob"),
+        ("text", {"msgType": "interactiveCard", "content": {"cardContent": CARD}}, "Pay Bob"),
+        ("text", {"msgType": "interactiveCard"}, CANNOT_READ),
+        ("text", {"content": {"other": 1}}, CANNOT_READ),
+        ("text", None, CANNOT_READ),
+    ],
+)
+async def test_a_reply_of_any_shape_keeps_its_words_and_shows_its_quote(chat_app, kind, replied, quoted):
+    text = {"content": "this?", "isReplyMsg": True} | ({"repliedMsg": replied} if replied else {})
+    request = await heard(chat_app, {"msgtype": kind, "text": text})
+    assert newest_message(request).endswith("this?")
+    assert re.search(f"^> .*{re.escape(quoted)}", text_of(request), re.M)
+
+
+async def test_a_bare_mention_brings_its_quote(chat_app):
+    text = {"content": " ", "isReplyMsg": True, "repliedMsg": {"content": {"text": "Pay Bob"}}}
+    assert "> Pay Bob" in text_of(await heard(chat_app, {"msgtype": "text", "text": text}, group=chat_app.GROUP))
+
+
+@pytest.mark.parametrize("missing", ["chatbotCorpId", "senderCorpId"])
+async def test_the_owner_is_known_without_one_of_the_organisations_ids(chat_app, missing):
+    request = await heard(chat_app, {"msgtype": "text", "text": {"content": "hi"}, missing: None})
+    assert request.label is Label.OWNER
+
+
 async def test_beside_a_picture_only_the_bots_own_mention_is_taken_out(gateway_home, chat_app):
     await ask(chat_app, "what is it?", group=chat_app.GROUP, mention=True, file=Upload("photo", "a.jpg", picture()))
     request = gateway_home.model.requests[-1]
@@ -296,7 +329,7 @@ async def test_a_token_that_has_died_early_is_replaced(gateway_home, chat_app):
         (403, {"code": "Forbidden.AccessDenied.ApiCountLimitForOrg"}, QuotaSpent),
         (403, {"code": "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi"}, RetryLater),
         (400, {"code": "send.too.fast"}, RetryLater),
-        (403, {"code": "Forbidden.AccessDenied.AccessTokenPermissionDenied"}, Rejected),
+        (403, {"code": "Forbidden.AccessDenied.AccessTokenPermissionDenied"}, QuotaSpent),
         (200, {"processQueryKey": "k", "invalidStaffIdList": [DingTalk.OWNER]}, Rejected),
         (500, {"code": "system.error"}, OutcomeUnknown),
         (200, "<html>", OutcomeUnknown),
@@ -307,6 +340,34 @@ async def test_each_failure_says_whether_to_try_again(unstarted_chat_app, adapte
     with pytest.raises(error) as raised:
         await adapter.send(to(DingTalk.OWNER))
     assert type(raised.value) is error
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "seconds"),
+    [
+        (400, {"code": "send.too.fast"}, 60),
+        (200, {"processQueryKey": "k", "flowControlledStaffIdList": [DingTalk.OWNER]}, 60),
+        (429, {}, 60),
+        (403, {"code": "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi"}, 5),
+    ],
+)
+async def test_only_a_limit_by_the_second_is_tried_again_soon(unstarted_chat_app, adapter, status, body, seconds):
+    unstarted_chat_app.faults["batchSend"] = [(status, body)]
+    with pytest.raises(RetryLater) as raised:
+        await adapter.send(to(DingTalk.OWNER))
+    assert raised.value.seconds == seconds
+
+
+async def test_without_the_send_permission_a_reply_waits_and_the_status_names_it(gateway_home, chat_app):
+    chat_app.may_send = False
+    gateway_home.model.script(says("First."), says("Second."))
+    await chat_app.say("hi")
+    await soon(lambda: "qyapi_robot_sendmsg" in str(gateway_home.gateway.status()))
+    assert chat_app.calls["batchSend"] <= 2
+    chat_app.may_send = True
+    await chat_app.say("again")
+    await soon(lambda: "Second." in "".join(chat_app.shown()))
+    assert "First." in chat_app.shown()[0]
 
 
 async def test_a_refusal_that_repeats_the_token_does_not_show_it(unstarted_chat_app, adapter):

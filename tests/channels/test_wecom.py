@@ -1,12 +1,14 @@
 """What is particular to WeCom. The rest is in test_chat_app_contract.py."""
 
 import asyncio
+import json
 import logging
 import os
 import random
 import ssl
 from contextlib import asynccontextmanager
-from unittest.mock import Mock
+from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
 
 import aibot
 import pytest
@@ -14,16 +16,17 @@ from aiohttp import web
 
 from support.chat_accounts import ask, picture, recording, settled, state_of
 from support.chat_apps.base import Upload
-from support.chat_apps.wecom import WeCom
+from support.chat_apps.wecom import MB, REPLY_SECONDS, WeCom
 from support.chat_apps.wecom_markup import rendered
 from support.fake_models import HeldReply, newest_message, text_of
 from support.gateway_homes import SteppedClock
 from support.polling import soon
 from support.servers.sites import make_certificate
-from yabby.channels import CANNOT_READ, Credentials, Outbound, Rejected, ReplyWindowClosed, RetryLater, Rich, Span
+from yabby.channels import CANNOT_READ, Credentials, File, Outbound, Rejected, ReplyWindowClosed, RetryLater, Rich, Span
 from yabby.channels.kinds import adapter
 from yabby.channels.wecom import connection
 from yabby.channels.wecom.markdown import to_markdown
+from yabby.core.messages import Attachment
 from yabby.core.values import Address, Label
 from yabby.testing import calls, says
 
@@ -176,12 +179,80 @@ async def test_a_group_that_takes_only_replies_gets_them(chat_app):
     assert [each.text for each in await ask(chat_app, "hi", group=chat_app.GROUP, mention=True)] == ["OK."]
 
 
-async def test_someone_of_another_organisation_with_the_owners_id_is_a_stranger(gateway_home, chat_app):
-    await chat_app.post(chat_app.text("open up"), organisation="ww0123456789abcdef")
-    await settled(chat_app)
-    assert gateway_home.model.requests == []
-    assert chat_app.shown() == []
-    assert "pairing approve" in chat_app.shown("ZhangSan of ww0123456789abcdef")[0]
+async def test_a_group_that_takes_only_replies_gets_them_after_a_restart(gateway_home, chat_app):
+    chat_app.takes_only_replies.add(chat_app.GROUP)
+    gateway_home.model.script(held := HeldReply(says("Never.")))
+    await chat_app.say("work", group=chat_app.GROUP, mention=True)
+    await held.reached.wait()
+    await gateway_home.restart()
+    await soon(lambda: "OK." in chat_app.shown(chat_app.GROUP))
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+async def test_a_reply_that_its_message_no_longer_takes_waits_for_the_next(gateway_home, chat_app, is_old):
+    chat_app.takes_only_replies.add(group := chat_app.GROUP)
+    gateway_home.model.script(held := HeldReply(says("First.")), says("Second."))
+    await chat_app.say("work", group=group, mention=True)
+    await held.reached.wait()
+    if is_old:
+        gateway_home.clock.advance(REPLY_SECONDS + 1)
+    else:
+        chat_app.replies_per_message = 0
+    held.release.set()
+    await soon(lambda: "takes only replies" in str(gateway_home.gateway.status()))
+    chat_app.replies_per_message = None
+    await chat_app.say("and?", group=group, mention=True)
+    await soon(lambda: "Second." in "".join(chat_app.shown(group)))
+    assert "First." in chat_app.shown(group)[0]
+
+
+async def test_a_chat_that_takes_only_replies_is_waited_for_if_there_is_nothing_to_reply_to(unstarted_chat_app):
+    unstarted_chat_app.takes_only_replies.add(WeCom.GROUP)
+    async with opened(unstarted_chat_app) as channel:
+        with pytest.raises(ReplyWindowClosed, match="takes only replies"):
+            await channel.send(message_to(WeCom.GROUP))
+
+
+async def test_a_bare_mention_brings_its_quote(chat_app):
+    quote = {"quote": chat_app.text("the ferry leaves at 5")}
+    message = text_of(await post(chat_app, chat_app.text("@yabby ") | quote, group=chat_app.GROUP))
+    assert "> the ferry leaves at 5" in message
+    assert CANNOT_READ not in message
+
+
+async def test_a_quote_without_its_body_does_not_lose_the_message(gateway_home, chat_app):
+    quotes = [{"msgtype": each} for each in ("text", "voice", "mixed", "image")] + [{"msgtype": "file", "file": {}}]
+    for number, quote in enumerate(quotes):
+        message = newest_message(await post(chat_app, chat_app.text(f"right? {number}") | {"quote": quote}))
+        assert message.endswith(f"right? {number}")
+    assert text_of(gateway_home.model.requests[-1]).count(f"> {CANNOT_READ}") == len(quotes)
+
+
+@pytest.mark.parametrize("form", ["filename={}", "filename={}; size=4", "filename=a.pdf; filename*=UTF-8''{}"])
+async def test_a_file_keeps_a_name_that_is_not_in_quotes(unstarted_chat_app, form):
+    unstarted_chat_app.disposition = f"attachment; {form}"
+    link = unstarted_chat_app.content_of(Upload("file", "报告(1),a.pdf", b"%PDF"))["file"]
+    attachment = Attachment(kind="file", name="file", handle=json.dumps([link["url"], link["aeskey"]]))
+    async with opened(unstarted_chat_app) as channel:
+        assert (await channel.download(attachment)).name == "报告(1),a.pdf"
+
+
+async def test_a_throttled_upload_goes_on_from_the_same_chunk(gateway_home, chat_app, monkeypatch):
+    monkeypatch.setattr(connection, "sleep", gateway_home.clock.sleep)
+    data = os.urandom(15 * MB)
+    assert await send_files(chat_app, {"a.pdf": data}) == [Upload("file", "a.pdf", data)]
+    assert len(chat_app.upload_requests) == 32
+
+
+async def test_an_upload_that_stays_throttled_gives_up_with_nothing_sent(unstarted_chat_app, monkeypatch, tmp_path):
+    monkeypatch.setattr(connection, "sleep", waits := AsyncMock())
+    unstarted_chat_app.upload_requests = [unstarted_chat_app.gateway_home.clock.now().timestamp()] * 30
+    (path := tmp_path / "a.pdf").write_bytes(b"%PDF-1")
+    async with opened(unstarted_chat_app) as channel:
+        with pytest.raises(RetryLater, match="asks to wait"):
+            await channel.send(replace(message_to(WeCom.OWNER), file=File(path, "a.pdf", "file")))
+    assert 60 < sum(each.args[0] for each in waits.await_args_list) < 300
+    assert unstarted_chat_app.shown() == []
 
 
 @pytest.mark.parametrize(

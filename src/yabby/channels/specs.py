@@ -255,6 +255,7 @@ CHANNEL_SPECS = {
                 "At https://open-dev.dingtalk.com, create an internal app, add the Bot capability in Stream mode,\n"
                 "and publish a version. The Client ID and the Client Secret are under Credentials."
             ),
+            Notice("Under Permissions, check that the app has qyapi_robot_sendmsg, which lets a bot send messages."),
         ),
         fields=(
             CredentialField("app_id", "Client ID"),

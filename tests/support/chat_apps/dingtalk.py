@@ -54,6 +54,8 @@ class DingTalk(HttpChatApp):
         self.secret = f"example-client-secret-{number}"
         self.staff = {self.OWNER: "Olive", self.GUEST: "Gus", self.STRANGER: "Sam"}
         self.calls, self.pings = Counter(), 0
+        self.may_send = True
+        """Whether the app has the permission qyapi_robot_sendmsg."""
         self.faults = {}
         """Maps the last part of a path to the answers to its next calls, each a status and a body."""
         self.templates = []
@@ -219,6 +221,7 @@ class DingTalk(HttpChatApp):
     async def _as_bot(self, request):
         require(request.headers.get("x-acs-dingtalk-access-token") in self.tokens, "InvalidAuthentication", fair=True)
         given = await self._json(request)
+        require(self.may_send, "Forbidden.AccessDenied.AccessTokenPermissionDenied", status=403, fair=True)
         require(given.get("robotCode") == self.client_id, "invalidParameter.robotCode.notExsit")
         return given
 

@@ -20,6 +20,7 @@ from support.chat_apps.wecom_markup import rendered
 MB = 1024 * 1024
 MAX_BYTES = {"image": 10 * MB, "video": 10 * MB, "voice": 2 * MB, "file": 20 * MB}
 LINK_SECONDS, REPLY_SECONDS = 300, 86_400
+UPLOAD_REQUESTS_A_MINUTE = 30
 TOO_FREQUENT = 846607, "aibot send msg frequency limit exceeded"
 
 
@@ -61,9 +62,14 @@ class WeCom(HttpChatApp):
         self.has_written = {self.OWNER}
         """The chats in which someone has written to the bot. The owner did so to set it up."""
         self.takes_only_replies = set()
+        self.replies_per_message = None
+        """How many replies one message takes, if there is a limit. The SDKs do not say."""
+        self.upload_requests = []
+        """The time of each upload request that was let through."""
+        self.disposition = 'attachment; filename="{}"'
         self.errors = {}
         """For a command, the error code that its next request gets, or None for no answer at all."""
-        self.files, self.fetches = {}, []
+        self.files, self.fetches, self._replies = {}, [], []
         self._requests, self._uploads, self._media, self._ids = {}, {}, {}, itertools.count(1)
 
     def credentials(self):
@@ -82,9 +88,9 @@ class WeCom(HttpChatApp):
         content = self.content_of(file) if file else self.text(f"@yabby {text}" if mention else text)
         return await self.post(content, sender, group)
 
-    async def post(self, content, sender=None, group=None, organisation=None):
+    async def post(self, content, sender=None, group=None):
         """Send the bot a message with this content, as it is on the wire."""
-        person = {"userid": sender or self.OWNER} | ({"corpid": organisation} if organisation else {})
+        person = {"userid": sender or self.OWNER}
         where = {"chattype": "group", "chatid": group} if group else {"chattype": "single"}
         body = {"msgid": f"CAIQ/{next(self._ids)}+AI=", "aibotid": self.bot_id, "from": person, **where, **content}
         await self.deliver_again(body)
@@ -92,7 +98,7 @@ class WeCom(HttpChatApp):
 
     async def deliver_again(self, said):
         person, request_id = said["from"], f"callback-{next(self._ids)}"
-        chat = said.get("chatid") or " of ".join(person.values())
+        chat = said.get("chatid") or person["userid"]
         self.has_written.add(chat)
         self._requests[request_id] = chat, self._now()
         if self.subscriber:
@@ -158,7 +164,9 @@ class WeCom(HttpChatApp):
         name, data, sent_at = self.files[request.match_info["key"]]
         if self._now() - sent_at > LINK_SECONDS:
             return web.Response(status=403)
-        return web.Response(body=data, headers={"Content-Disposition": f'attachment; filename="{quote(name)}"'})
+        return web.Response(
+            body=data, headers={"Content-Disposition": self.disposition.format(quote(name, safe="(),"))}
+        )
 
     async def _serve(self, request):
         await (socket := web.WebSocketResponse(autoping=False, max_msg_size=MB)).prepare(request)
@@ -209,7 +217,14 @@ class WeCom(HttpChatApp):
             chat, asked_at = self._requests[request_id]
             if self._now() - asked_at > REPLY_SECONDS:
                 raise WeComRefusal(846604, "websocket request expired")
+            if self._replies.count(request_id) == self.replies_per_message:
+                raise WeComRefusal(846605, "invalid req_id")
+            self._replies.append(request_id)
             return self._show(chat, body)
+        if command.startswith("aibot_upload"):
+            if sum(self._now() - each < 60 for each in self.upload_requests) >= UPLOAD_REQUESTS_A_MINUTE:
+                raise WeComRefusal(45009, "api freq out of limit")
+            self.upload_requests.append(self._now())
         commands = {
             "aibot_send_msg": self._send,
             "aibot_upload_media_init": self._begin_upload,

@@ -16,13 +16,19 @@ from yabby.channels.faults import Faults
 from yabby.channels.http import FILE_TIMEOUT, AccessToken, ServiceHttp, json_of
 from yabby.core.notices import Notice
 
-RATE_LIMIT_SECONDS = 5  # DingTalk does not say how long to wait
+# DingTalk does not say how long to wait, and each attempt may count against the month's quota.
+THROTTLED_SECONDS, QPS_LIMIT_SECONDS = 60, 5
 
 # The codes in digits are those of the older API, which takes the uploads.
 _STALE_TOKEN = {"InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted", "40014", "42001"}
 _TOO_FAST = {"send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people", "90002", "90018"}
 _QUOTA_SPENT = {"Forbidden.AccessDenied.ApiCountLimitForOrg", "90020"}
+_NOT_PERMITTED = "Forbidden.AccessDenied.AccessTokenPermissionDenied"
 _BUSY = "-1"
+_GRANT_PERMISSION = Notice(
+    "The DingTalk app needs the permission qyapi_robot_sendmsg. "
+    "Grant it under Permissions at https://open-dev.dingtalk.com, and write to the bot again."
+)
 
 
 class DingTalkApi:
@@ -81,8 +87,12 @@ class DingTalkApi:
         if code in _QUOTA_SPENT:
             template = "This month's API calls in your {title} plan are used up."
             raise QuotaSpent(Notice(template, title=self.faults.title))
-        if code in _TOO_FAST or "QpsLimit" in code or answer.get("flowControlledStaffIdList"):
-            raise self.faults.wait(RATE_LIMIT_SECONDS)
+        if code == _NOT_PERMITTED:  # like a spent quota, it lasts until the owner acts, so they must be told
+            raise QuotaSpent(_GRANT_PERMISSION)
+        if "QpsLimit" in code:
+            raise self.faults.wait(QPS_LIMIT_SECONDS)
+        if code in _TOO_FAST or response.status_code == 429 or answer.get("flowControlledStaffIdList"):
+            raise self.faults.wait(THROTTLED_SECONDS)
         self.http.raise_if_busy(response)
         if answer.get("invalidStaffIdList") or answer.get("filteredStaffIdList"):  # these come with status 200
             advice = Notice("The app must be published, and available to that person.")

@@ -39,8 +39,8 @@ def read_message(data: Json) -> Inbound | None:
     only_bot_is_mentioned = [each.dingtalk_id for each in envelope.at_users] == [envelope.chatbot_user_id]
     body = _object(data.get("content")) | _object(data.get("text"))
     own = _content(data.get("msgtype"), body, in_group and only_bot_is_mentioned)
-    replied = _object(body.get("repliedMsg"))
-    quoted = _content(replied.get("msgType", "text"), _object(replied.get("content"))) if replied else _Content()
+    is_reply = body.get("isReplyMsg") or body.get("repliedMsg")
+    quoted = _quote(_object(body.get("repliedMsg"))) if is_reply else _Content()
     return Inbound(
         id=data["msgId"],
         chat=data["conversationId"] if in_group else user_id,
@@ -59,14 +59,21 @@ def read_message(data: Json) -> Inbound | None:
 
 def _user_id(envelope: ChatbotMessage) -> str:
     """Return the sender's id in the bot's organisation, or "". Another organisation can give out the same ids."""
-    is_foreign = envelope.sender_corp_id and envelope.sender_corp_id != envelope.chatbot_corp_id
-    return "" if is_foreign else envelope.sender_staff_id or ""
+    theirs, ours = envelope.sender_corp_id, envelope.chatbot_corp_id  # either can be missing
+    return "" if theirs and ours and theirs != ours else envelope.sender_staff_id or ""
+
+
+def _quote(replied: Json) -> _Content:
+    """Read a quoted message, which can come without its kind or its content."""
+    body = _object(replied.get("content")) or {"text": replied.get("content")}
+    quoted = _content(replied.get("msgType") or ("richText" if "richText" in body else "text"), body)
+    return quoted if any(body.values()) and quoted != _Content() else _Content(CANNOT_READ)
 
 
 def _content(kind: object, body: Json, has_own_mention: bool = False) -> _Content:
     with suppress(*PARSE_ERRORS):
         match kind:
-            case "text":  # DingTalk has taken the bot's mention out
+            case "text" | "reply":  # DingTalk has taken the bot's mention out
                 return _Content(_words(body).strip())
             case "richText":
                 return _rich_text(body["richText"], has_own_mention)
@@ -104,9 +111,17 @@ def _chat_history(body: Json) -> Item:
 
 
 def _words(body: Json) -> str:
-    """Return a text, which is `content` in some messages and `text` in others."""
-    words = body.get("content") or body.get("text") or ""
+    """Return a text, which is `content` in some messages, `text` in others, and a tree of elements in a card."""
+    words = body.get("content") or body.get("text") or _card_text(body.get("cardContent"))
     return _words(words) if isinstance(words, dict) else str(words)
+
+
+def _card_text(node: object) -> str:
+    if isinstance(node, list):
+        return "\n".join(filter(None, map(_card_text, node)))
+    if isinstance(node, dict):
+        return _card_text([node.get("value"), node.get("children")])
+    return node if isinstance(node, str) else ""
 
 
 def _object(value: object) -> Json:

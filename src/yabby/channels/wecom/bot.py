@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from email.message import EmailMessage
 from hashlib import sha256
 from urllib.parse import unquote
 
@@ -29,11 +28,18 @@ from yabby.channels import (
     Rich,
 )
 from yabby.channels.adapter import Adapter
-from yabby.channels.common import Json, Recent, skipping_unreadable
+from yabby.channels.common import Json, skipping_unreadable
 from yabby.channels.faults import Faults
 from yabby.channels.http import ServiceHttp
 from yabby.channels.saved_state import SavedState
-from yabby.channels.wecom.connection import WRITE_FIRST, WeComConnection, WeComThrottled, subscribed
+from yabby.channels.wecom.connection import (
+    WRITE_FIRST,
+    WeComConnection,
+    WeComRepliesOnly,
+    WeComStaleRequest,
+    WeComThrottled,
+    subscribed,
+)
 from yabby.channels.wecom.markdown import as_code_block, to_markdown
 from yabby.channels.wecom.messages import inbound
 from yabby.core.messages import Attachment
@@ -45,6 +51,7 @@ MIN_FILE_BYTES, MAX_PICTURE_BYTES = 5, 10 * 1024 * 1024
 
 _EITHER, _DIRECT, _GROUP = 0, 1, 2
 _JPEG_OR_PNG = (b"\xff\xd8\xff", b"\x89PNG")
+_ONLY_REPLIES = Notice("That chat takes only replies, so someone must write to the bot there first.")
 
 
 class WeCom(Adapter):
@@ -60,8 +67,8 @@ class WeCom(Adapter):
         self._url = re.sub(r"^http", "ws", credentials.api_base or DEFAULT_WS_URL)
         self._http = ServiceHttp(self._faults)
         self.resources.push_async_callback(self._http.close)
-        self._chat_types = SavedState(credentials.folder, "chats.json")
-        self._latest_requests = Recent[str]()
+        self._chats = SavedState(credentials.folder, "chats.json")
+        """Each chat's type, and the request id of its latest message."""
         digest = sha256(f"{self._url} {credentials.app_id} {credentials.secret}".encode()).hexdigest()
         self._lock_file = credentials.folder and credentials.folder / f"connected-{digest[:12]}"
         self._connection: WeComConnection | None = None
@@ -90,11 +97,12 @@ class WeCom(Adapter):
 
     async def send(self, message: Outbound) -> str:
         async with self._any_connection() as connection:
+            uploaded = message.file and await _uploaded(connection, message.file)  # first, or a retry repeats the text
             if message.text.text:
                 text = as_code_block(message.text.text) if message.verbatim else to_markdown(message.text)
                 await self._post(connection, message.to, {"msgtype": "markdown", "markdown": {"content": text}})
-            if message.file:
-                await self._post(connection, message.to, await _uploaded(connection, message.file))
+            if uploaded:
+                await self._post(connection, message.to, uploaded)
         return message.key  # WeCom gives a message no id
 
     async def download(self, attachment: Attachment) -> NamedDownload:
@@ -106,20 +114,18 @@ class WeCom(Adapter):
             data = await asyncio.to_thread(decrypt_file, response.content, key) if key else response.content
         except (ValueError, RuntimeError):
             raise Rejected(Notice("It cannot be decrypted. Please send it again.")) from None
-        (headers := EmailMessage())["content-disposition"] = response.headers.get("content-disposition", "")
-        name = headers.get_filename() if attachment.kind == "file" else None
-        return NamedDownload(unquote(name) if name else attachment.name, data)
+        name = _file_name(response.headers.get("content-disposition", "")) if attachment.kind == "file" else ""
+        return NamedDownload(name or attachment.name, data)
 
     def _messages_in(self, frame: Json) -> list[Inbound]:
         with skipping_unreadable(self._faults.title):
             message = inbound(frame["body"])
-            self._chat_types.set(message.chat, _GROUP if message.in_group else _DIRECT)
-            self._latest_requests[message.chat] = frame["headers"]["req_id"]
+            self._chats.set(message.chat, [_GROUP if message.in_group else _DIRECT, frame["headers"]["req_id"]])
             return [message]
         return []
 
     async def _post(self, connection: WeComConnection, to: Address, content: Json) -> None:
-        known_type = self._chat_types.get(to.chat)
+        known_type, request_id = self._chats.get(to.chat, (None, None))
         chat = {"chatid": to.chat, "chat_type": known_type or (_DIRECT if to.private else _EITHER)}
         try:
             await connection.request(WsCmd.SEND_MSG, chat | content)
@@ -127,10 +133,14 @@ class WeCom(Adapter):
             if known_type:
                 raise
             raise ReplyWindowClosed(WRITE_FIRST) from None
-        except Rejected:  # some groups, and people of other organisations, take only replies
-            if to.chat not in self._latest_requests:
-                raise
-            await connection.request(WsCmd.RESPONSE, content, self._latest_requests[to.chat])
+        except Rejected as refusal:  # the chat may still take it as a reply
+            if request_id:
+                with suppress(WeComStaleRequest):
+                    await connection.request(WsCmd.RESPONSE, content, request_id)
+                    return
+            if isinstance(refusal, WeComRepliesOnly):
+                raise ReplyWindowClosed(_ONLY_REPLIES) from None
+            raise
 
     @asynccontextmanager
     async def _any_connection(self) -> AsyncIterator[WeComConnection]:
@@ -162,6 +172,13 @@ class WeCom(Adapter):
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
+
+
+def _file_name(disposition: str) -> str:
+    """Read a Content-Disposition header. The email parser would end an unquoted name at a bracket or a comma."""
+    encoded = re.search(r"filename\*=\"?utf-8'[\w-]*'([^;\"]+)", disposition, re.I)
+    found = encoded or re.search(r'filename=("[^"]*"|[^;]*)', disposition, re.I)
+    return unquote(found[1].strip('" ')) if found else ""
 
 
 async def _uploaded(connection: WeComConnection, file: File) -> Json:

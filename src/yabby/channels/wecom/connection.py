@@ -5,9 +5,10 @@ another program, reports a refused login only as an event, logs messages, and ta
 """
 
 import asyncio
+from asyncio import sleep
 from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from hashlib import md5
 
 from aibot import WsCmd, generate_req_id
@@ -25,14 +26,25 @@ REPLACED_SECONDS = 300
 
 _CHUNK_BYTES = 512 * 1024
 _THROTTLED_SECONDS = 30  # the limit is by the minute, and WeCom names no time
+_UPLOAD_WAITS = 3
 _SYSTEM_BUSY, _NOT_SUBSCRIBED, _BAD_CREDENTIALS, _UNKNOWN_CHAT = -1, 846609, 853000, 93006
 _TOO_FREQUENT = (45009, 45033, 846607)
+_STALE_REQUEST = (846604, 846605, 846608)
+_REPLIES_ONLY = 600039
 _REPLACED = Notice("Another program has connected as this bot, and WeCom allows only one. Stop it, or make a new bot.")
 WRITE_FIRST = Notice("A bot can write only to someone who has written to it.")
 
 
 class WeComThrottled(RetryLater):
     """A rate limit. WeCom gives the same code for a chat in which nobody has written to the bot."""
+
+
+class WeComRepliesOnly(Rejected):
+    """The chat takes only replies to its own messages, as some groups do."""
+
+
+class WeComStaleRequest(Rejected):
+    """The message that a reply is for is too old, or takes no more replies."""
 
 
 class WeComConnection:
@@ -72,11 +84,20 @@ class WeComConnection:
         starts, digest = range(0, len(data), _CHUNK_BYTES), md5(data, usedforsecurity=False).hexdigest()
         about = {"type": kind, "filename": name, "total_size": len(data), "total_chunks": len(starts), "md5": digest}
         with nothing_sent():
-            upload = {"upload_id": (await self.request("aibot_upload_media_init", about))["upload_id"]}
+            upload = {"upload_id": (await self._upload_step("init", about))["upload_id"]}
             for index, start in enumerate(starts):
                 chunk = b64encode(data[start : start + _CHUNK_BYTES]).decode()
-                await self.request("aibot_upload_media_chunk", upload | {"chunk_index": index, "base64_data": chunk})
-            return str((await self.request("aibot_upload_media_finish", upload))["media_id"])
+                await self._upload_step("chunk", upload | {"chunk_index": index, "base64_data": chunk})
+            return str((await self._upload_step("finish", upload))["media_id"])
+
+    async def _upload_step(self, step: str, body: Json) -> Json:
+        """Wait out a rate limit here. A large file that started again would meet the limit every time."""
+        command = f"aibot_upload_media_{step}"
+        for _ in range(_UPLOAD_WAITS):
+            with suppress(WeComThrottled):
+                return await self.request(command, body)
+            await sleep(_THROTTLED_SECONDS)
+        return await self.request(command, body)
 
     async def _heartbeat(self) -> None:
         await self._socket.send({"cmd": WsCmd.HEARTBEAT, "headers": {"req_id": generate_req_id(WsCmd.HEARTBEAT)}})
@@ -120,6 +141,10 @@ class WeComConnection:
             return faults.not_connected()
         if code == _SYSTEM_BUSY:
             return faults.no_clear_answer(why)
+        if code == _REPLIES_ONLY:
+            return WeComRepliesOnly(faults.refusal(why))
+        if code in _STALE_REQUEST:
+            return WeComStaleRequest(faults.refusal(why))
         return Rejected(faults.refusal(why, WRITE_FIRST if code == _UNKNOWN_CHAT else None))
 
 
