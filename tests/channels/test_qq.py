@@ -182,12 +182,12 @@ async def test_an_address_that_fails_is_looked_up_again_but_seldom(qq, tmp_path)
     async with bot_of(qq, tmp_path) as bot:
         qq.socket_path = "/websocket/2"
         with pytest.raises(RetryLater, match="404"):
-            await bot.listen(Mock())
+            await asyncio.wait_for(bot.listen(Mock()), 10)
         await hear(qq, bot)
         qq.socket_path = "/websocket/3"
         for _ in range(3):
             with pytest.raises(RetryLater, match="404"):
-                await bot.listen(Mock())
+                await asyncio.wait_for(bot.listen(Mock()), 10)
     assert len(qq.lookups) == 2
 
 
@@ -197,7 +197,7 @@ async def test_the_old_address_is_tried_when_the_lookup_is_refused(qq, tmp_path)
     async with bot_of(qq, tmp_path) as bot:
         qq.next_answers = {"/websocket": web.Response(status=502), "/gateway": too_fast().response()}
         with pytest.raises(RetryLater, match="502"):
-            await bot.listen(Mock())
+            await asyncio.wait_for(bot.listen(Mock()), 10)
         await hear(qq, bot)
     assert not qq.next_answers
     assert qq.logins == [IDENTIFY, RESUME]
@@ -216,7 +216,7 @@ async def test_a_rate_limit_on_connecting_is_waited_out_for_a_minute(qq, path, s
     qq.next_answers[path] = Refusal(100001, "Too many requests", status).response()
     async with bot_of(qq) as bot:
         with pytest.raises(RetryLater, match="wait 60 s"):
-            await bot.listen(Mock())
+            await asyncio.wait_for(bot.listen(Mock()), 10)
 
 
 @pytest.mark.parametrize("status", [200, 403])
