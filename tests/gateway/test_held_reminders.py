@@ -7,7 +7,8 @@ from support.gateway_homes import FAKE, SteppedClock
 from support.polling import soon
 from support.servers.push_service import FakePushService
 from support.web_app import logged_in
-from yabby.channels import RetryLater
+from yabby.channels import Rejected, RetryLater
+from yabby.core.values import Label
 from yabby.features.push import sender
 from yabby.features.push.sender import PushSender
 from yabby.testing import calls, says
@@ -22,6 +23,24 @@ def chat_app_class(request):
 
 
 only_wechat = pytest.mark.parametrize("chat_app_class", ["wechat"], indirect=True)
+
+
+@pytest.fixture
+async def service(gateway_home, chat_app, serve, monkeypatch):
+    """The push service of a browser that has turned notifications on."""
+    monkeypatch.setattr(sender, "PAUSE_SECONDS", 0.01)
+    service = serve(FakePushService())
+    async with logged_in(gateway_home) as client:
+        await service.subscribe(client)
+    return service
+
+
+@pytest.fixture
+async def second_wechat(gateway_home, chat_app):
+    await (app := chat_app_class_of("wechat")(gateway_home, 2)).start()
+    yield app
+    await gateway_home.close()
+    await app.close()
 
 
 def add_another_app(home, table=FAKE):
@@ -76,11 +95,7 @@ async def test_it_goes_to_the_owners_other_chat_app_and_comes_only_once(gateway_
     assert [each.text for each in await ask(chat_app, "good morning")] == ["OK."]
 
 
-async def test_it_is_pushed_once_and_still_comes_in_the_chat(gateway_home, chat_app, serve, monkeypatch):
-    monkeypatch.setattr(sender, "PAUSE_SECONDS", 0.01)
-    service = serve(FakePushService())
-    async with logged_in(gateway_home) as client:
-        await service.subscribe(client)
+async def test_it_is_pushed_once_and_still_comes_in_the_chat(gateway_home, chat_app, service):
     assert "Then the web app notifies you" in await remind(chat_app)
     await let_it_come_due(chat_app)
     await soon(lambda: service.texts)
@@ -149,23 +164,124 @@ async def test_nor_does_it_go_to_the_chat_of_another_agent(gateway_home, chat_ap
 
 
 @only_wechat
-async def test_if_both_apps_refuse_it_comes_where_the_owner_writes_first(gateway_home, chat_app):
-    await (other := chat_app_class_of("wechat")(gateway_home, 2)).start()
-    try:
-        add_another_app(gateway_home, other.table())
-        await soon(lambda: state_of(other)["state"] == "connected")
-        await ask(other, "hi")
-        await remind(chat_app)
-        other.close_reply_window()
-        await let_it_come_due(chat_app)
-        await soon(lambda: "wechat.bot2" in "".join(gateway_home.gateway.status()["warnings"]))
-        assert len(other.attempts) == 1 + 2
-        await ask(chat_app, "good morning")
-        assert sum(each.startswith(LATE) for each in chat_app.shown()) == 1
-        assert [each.text for each in await ask(other, "and here?")] == ["OK."]
-    finally:
-        await gateway_home.close()
-        await other.close()
+async def test_if_both_apps_refuse_it_is_pushed_and_comes_where_the_owner_writes_first(
+    gateway_home, chat_app, second_wechat, service
+):
+    add_another_app(gateway_home, second_wechat.table())
+    await soon(lambda: state_of(second_wechat)["state"] == "connected")
+    await ask(second_wechat, "hi")
+    assert "goes to wechat.bot2 instead" in await remind(chat_app)
+    second_wechat.close_reply_window()
+    await let_it_come_due(chat_app)
+    await soon(lambda: service.texts == ["Take the pills."])
+    assert len(second_wechat.attempts) == 1 + 2
+    await ask(chat_app, "good morning")
+    assert sum(each.startswith(LATE) for each in chat_app.shown()) == 1
+    assert [each.text for each in await ask(second_wechat, "and here?")] == ["OK."]
+
+
+@only_wechat
+async def test_if_the_other_app_rejects_it_it_is_pushed_and_held_for_its_own(gateway_home, chat_app, service):
+    add_another_app(gateway_home)
+    await remind(chat_app)
+    gateway_home.channel.faults += [Rejected("The bot was blocked.")] * 5
+    await let_it_come_due(chat_app)
+    await soon(lambda: service.texts == ["Take the pills."])
+    reminder, _ = await ask(chat_app, "good morning")
+    assert reminder.text.startswith(LATE)
+    assert len(gateway_home.channel.faults) == 4
+
+
+@only_wechat
+@pytest.mark.parametrize("agent", ["main", "family"])
+async def test_a_relatives_reminder_reaches_neither_the_owners_chats_nor_browser(
+    gateway_home, chat_app, second_wechat, service, agent
+):
+    relative, agents = chat_app.STRANGER, '[agents.family]\nmodel = "mock/test"\nreflection = "off"\n'
+    add_another_app(gateway_home, second_wechat.table(agent, owners=[relative]) + FAKE + agents)
+    await soon(lambda: state_of(second_wechat)["state"] == "connected")
+    await ask(chat_app, "hi")
+    assert "Then this waits for your next message.\n" in await remind(second_wechat, sender=relative)
+    await let_it_come_due(second_wechat)
+    await soon(lambda: is_held(gateway_home))
+    assert (await ask(second_wechat, "hello", sender=relative))[0].text.endswith("Take the pills.")
+    await soon(lambda: not gateway_home.app.services[PushSender].tasks)
+    assert chat_app.shown() == ["OK."]
+    assert gateway_home.channel.shown() == []
+    assert service.texts == []
+
+
+@only_wechat
+async def test_the_agent_in_the_other_chat_knows_the_reminder_and_still_trusts_the_chat(gateway_home, chat_app):
+    add_another_app(gateway_home)
+    await remind(chat_app)
+    await let_it_come_due(chat_app)
+    await soon(gateway_home.channel.shown)
+    await gateway_home.ask("snooze that for an hour")
+    assert "> Take the pills." in gateway_home.prompt()
+    assert gateway_home.model.requests[-1].label is Label.OWNER
+
+
+async def a_job_asks(chat_app):
+    await ask(chat_app, "hi")
+    chat_app.gateway_home.model.script(calls("exec", command="echo paid >> ../ledger", host=True), says("Paid."))
+    chat_app.gateway_home.job(name="pay", at="30h", message="Pay.")
+    await let_it_come_due(chat_app)
+
+
+def ledger(home):
+    return path.read_text() if (path := home.root / "ledger").exists() else ""
+
+
+@only_wechat
+async def test_a_held_card_is_pushed_and_a_yes_counts_only_once_it_has_been_shown(gateway_home, chat_app, service):
+    await a_job_asks(chat_app)
+    await soon(lambda: "ledger" in "".join(service.texts))
+    assert "ledger" in (await ask(chat_app, "好"))[0].text
+    assert ledger(gateway_home) == ""
+    await ask(chat_app, "/approve")
+    assert ledger(gateway_home) == "paid\n"
+
+
+@only_wechat
+async def test_an_ok_that_only_asks_for_the_rest_approves_no_half_shown_card(gateway_home, chat_app):
+    steps = [calls("message", text=f"Step {n}.") for n in range(9)]
+    gateway_home.model.script(*steps, calls("exec", command=f"echo {'word ' * 1_100} >> ../ledger", host=True))
+    await chat_app.say("do it")
+    await soon(lambda: is_held(gateway_home))
+    assert "ledger" not in "".join(chat_app.shown())
+    assert "ledger" in "".join(each.text for each in await ask(chat_app, "ok"))
+    assert ledger(gateway_home) == ""
+
+
+@only_wechat
+@pytest.mark.parametrize("answer", ["yes", "/approve"])
+async def test_a_moved_card_is_answered_where_it_arrives(gateway_home, chat_app, answer):
+    add_another_app(gateway_home)
+    await a_job_asks(chat_app)
+    await soon(gateway_home.channel.shown)
+    await gateway_home.wait_until_idle()
+    await gateway_home.ask(answer)
+    assert ledger(gateway_home) == "paid\n"
+
+
+@only_wechat
+async def test_a_card_that_expires_while_it_is_held_is_not_shown(gateway_home, chat_app):
+    await a_job_asks(chat_app)
+    await soon(lambda: is_held(gateway_home))
+    pass_time(gateway_home, 8 * 86_400)
+    assert "/approve" not in "".join(each.text for each in await ask(chat_app, "good morning"))
+
+
+@only_wechat
+async def test_a_repeating_reminder_is_held_as_one_with_a_count(gateway_home, chat_app):
+    gateway_home.job(name="water", every="1h", say="Drink water.")
+    for _ in range(12):
+        pass_time(gateway_home, 3_600)
+        await soon(lambda: is_held(gateway_home))
+    reminder, answer = await ask(chat_app, "hello")
+    assert reminder.text.endswith("It came due 12 times.\nDrink water.")
+    assert answer.text == "OK."
 
 
 @only_wechat

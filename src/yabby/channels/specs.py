@@ -7,6 +7,7 @@ from datetime import timedelta
 from unicodedata import normalize
 
 from yabby.core.notices import Notice
+from yabby.core.values import Address
 
 # A number that is copied from a phone's contacts has such marks around it.
 _DIRECTION_MARKS = "\u202a\u202c\u202d\u200e "
@@ -292,3 +293,8 @@ def app_title(account: str) -> str:
 def has_reply_window(account: str) -> bool:
     spec = CHANNEL_SPECS.get(account.partition(".")[0])
     return bool(spec and spec.reply_window)
+
+
+def app_name(chat: Address, beside: Address) -> str:
+    """Name a chat's app or, if the chat `beside` it is in the same app, its account."""
+    return chat.channel if app_title(chat.channel) == app_title(beside.channel) else app_title(chat.channel)

@@ -135,20 +135,25 @@ def owner_chat(settings: Settings, agent: str) -> Address:
     return OWNER
 
 
-def is_first_owner(settings: Settings, chat: Address) -> bool:
-    """Whether the chat is that of its account's first owner, who counts as the same person in every account."""
-    account = accounts(settings).get(chat.channel)
-    return bool(chat.private and account and account.table.owners[:1] == [chat.chat])
+def first_owner_chats(settings: Settings, agent: str) -> list[Address]:
+    """Return the chats that count as one person's: in each app, those of the agent's first owner there."""
+    firsts = [(each, each.address(each.table.owners[0])) for each in accounts(settings).values() if each.table.owners]
+    own = [(account.kind, chat) for account, chat in firsts if account.agent_for(chat) == agent]
+    people = {kind: chat.chat for kind, chat in reversed(own)}
+    return [chat for kind, chat in own if chat.chat == people[kind]]
 
 
 def other_chats_of_owner(settings: Settings, chat: Address) -> list[Address]:
-    """Return the same person's chats with the same agent in other accounts. Only a first owner's are known."""
-    if not is_first_owner(settings, chat):
-        return []
-    every = accounts(settings)
-    agent = every.pop(chat.channel).agent_for(chat)
-    firsts = [(each, each.address(each.table.owners[0])) for each in every.values() if each.table.owners]
-    return [first for account, first in firsts if account.agent_for(first) == agent]
+    """Return the same person's other chats with the same agent. Only a first owner's are known."""
+    account = accounts(settings).get(chat.channel)
+    every = first_owner_chats(settings, account.agent_for(chat)) if account else []
+    return [each for each in every if not each.covers(chat)] if any(each.covers(chat) for each in every) else []
+
+
+def is_web_app_user(settings: Settings, chat: Address) -> bool:
+    """Whether a chat is with the main agent's first owner, who is taken to be the one whose browsers get pushes."""
+    kind, firsts = chat.channel.partition(".")[0], first_owner_chats(settings, MAIN)
+    return chat.private and any((each.channel.partition(".")[0], each.chat) == (kind, chat.chat) for each in firsts)
 
 
 def rebound(settings: Settings, agent: str, chat: Address) -> Address:

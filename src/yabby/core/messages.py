@@ -139,8 +139,14 @@ class OutboxMessage(Value):
     """The session whose chat in the web app shows this message too."""
     unprompted: bool = False
     """Whether it answers nothing that the owner has just said, as a reminder does. It then counts as unread."""
-    held_by: str = ""
-    """The account that would not take it, once it has been pushed, sent another way or left to wait."""
+    label: Label = Label.UNTRUSTED
+    """How far its words can be trusted, in case another session has to be told of them."""
+    refused_in: Address | None = None
+    """The chat that it was meant for, once that has not taken it."""
+    is_held: bool = False
+    """Whether it has been left to wait, because no chat takes it. The web app's user then gets a push."""
+    times_due: int = 1
+    """The number of identical held messages that it stands for."""
 
     @property
     def is_unexpected(self) -> bool:
@@ -197,7 +203,7 @@ def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) 
     for event in events:
         match event:
             case ModelReplied() if event.visible_text and chat != UNATTENDED:
-                messages.append((chat, OutboxMessage(kind="reply", text=event.visible_text)))
+                messages.append((chat, OutboxMessage(kind="reply", text=event.visible_text, label=event.label)))
             case FilesAttached() if chat != UNATTENDED:
                 messages += [(chat, each) for each in OutboxMessage.of_files(event.files)]
             case NoticeGiven(public=True):

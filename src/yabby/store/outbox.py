@@ -47,8 +47,8 @@ class Outbox:
         values = (key, agent, _stored(chat if chat.channel else OWNER), self._clock.now().timestamp())
         query = "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)"
         added = self._rows(f"{query} RETURNING id", *values, stored_json(message))
-        is_unexpected = not chat.channel or (chat.private and message.unprompted)
-        if added and is_unexpected and not (message.approval or message.quiet):
+        is_news = not chat.channel or (chat.private and message.unprompted)
+        if added and is_news and not (message.approval or message.quiet):
             self._unread.add(agent, message, added[0][0])
         self._notify()
 
@@ -80,16 +80,30 @@ class Outbox:
         self._notify()
 
     def move(self, row: OutboxRow, chat: Address, message: OutboxMessage) -> None:
-        """Send a message to another chat, from its first part."""
+        """Send a message to another chat, from its first part. A card gets a key, by which `has_card` finds it."""
         query = "UPDATE outbox SET chat = ?, payload = ?, sent = 0, doubtful = ? WHERE id = ?"
         self._rows(query, _stored(chat), stored_json(message), row.maybe_sent or row.sent > 0, row.id)
+        if message.approval:
+            keyed = "UPDATE OR IGNORE outbox SET key = coalesce(key, ?) WHERE id = ?"
+            self._rows(keyed, f"moved-card-{message.approval}", row.id)
         self._notify()
 
-    def mark_held(self, row: OutboxRow, message: OutboxMessage, is_pushed: bool) -> None:
-        """Store a message that has got its `held_by`. The push comes first, so that a crash cannot lose it."""
-        if is_pushed:
-            self._unread.renew(row.id, message)
+    def hold(self, row: OutboxRow, message: OutboxMessage, is_pushed: bool) -> None:
+        """Store a message that now `is_held`. A card becomes unread for its push, which it otherwise never is."""
+        if is_pushed and not self._unread.renew(row.id, message) and message.approval and not message.quiet:
+            self._unread.add(row.agent, message, row.id)
         self._rows("UPDATE outbox SET payload = ? WHERE id = ?", stored_json(message), row.id)
+
+    def unsent_cards(self) -> set[str]:
+        """Return the ids of the cards that still wait for a chat app, in whole or in part."""
+        card = "CASE WHEN json_valid(payload) THEN json_extract(payload, '$.approval') END"
+        rows = self._rows(f"SELECT {card} FROM outbox WHERE payload IS NOT NULL AND chat != ?", _stored(OWNER))
+        return {each for (each,) in rows if each}
+
+    def has_card(self, chat: Address, card: str) -> bool:
+        """Whether a card has been moved to this chat, or was sent there apart from its session's turn."""
+        query = "SELECT 1 FROM outbox WHERE key IN (?, ?) AND chat = ? AND failure IS NULL"
+        return bool(self._rows(query, f"card-{card}", f"moved-card-{card}", _stored(chat)))
 
     def unaddressed(self) -> list[str]:
         """Return the agents that have messages for their owner, and no chat to send them to yet."""

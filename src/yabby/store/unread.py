@@ -38,12 +38,13 @@ class UnreadMessages:
         self._rows("INSERT INTO unread (outbox_row, agent, session, at, payload) VALUES (?, ?, ?, ?, ?)", *values)
         self._notify()
 
-    def renew(self, outbox_row: int, message: OutboxMessage) -> None:
-        """Give a message that is still unread a new id and payload, so that browsers are told of it as of a new one."""
+    def renew(self, outbox_row: int, message: OutboxMessage) -> bool:
+        """Give a message a new id, so that browsers are told of it anew. Returns False if it is not unread."""
         query = "INSERT OR REPLACE INTO unread (outbox_row, agent, session, at, payload)"
         source = "SELECT outbox_row, agent, session, at, ? FROM unread WHERE outbox_row = ?"
-        self._rows(f"{query} {source}", stored_json(message), outbox_row)
+        renewed = self._rows(f"{query} {source} RETURNING id", stored_json(message), outbox_row)
         self._notify()
+        return bool(renewed)
 
     def counts(self) -> dict[tuple[str, str], int]:
         """Count the messages, by agent and session."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from yabby.channels.specs import CHANNEL_SPECS, app_title
+from yabby.channels.specs import CHANNEL_SPECS, app_name
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.events import Deferred, Event
@@ -43,9 +43,9 @@ class LateWarnings:
     def _what_then(self, chat: Address) -> Notice:
         settings = self._config.current.settings
         if others := routing.other_chats_of_owner(settings, chat):
-            return Notice("Then this goes to {app} instead.", app=app_title(others[0].channel))
+            return Notice("Then this goes to {app} instead.", app=app_name(others[0], beside=chat))
         waits = Notice("Then this waits for your next message.")
-        if not routing.is_first_owner(settings, chat):
+        if not routing.is_web_app_user(settings, chat):
             return waits
         if self._push.all():
             return Notice("Then the web app notifies you, and this waits for your next message.")

@@ -120,17 +120,17 @@ class RunReporter(ReportChats):
         if not messages or not job.delivers:
             return
         chat, key = self.chat(job), "" if job.chat and not job.chat.private else job.session
+        label = weakest([label, job.label])  # the job may have been edited since the run began
         own = self._chat_notes.session_of(chat)
         shown_in = _made_in(job) or (own[1] if own and own[0] == job.agent else key) or MAIN
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
             chat, own = OWNER, None  # the terminal shows the text, which would reach a chat only hours later
         else:
             for each in messages:
-                message = each.model_copy(update={"session": shown_in, "unprompted": True})
+                message = each.model_copy(update={"session": shown_in, "unprompted": True, "label": label})
                 self._store.outbox.add(job.agent, chat, message)
         source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
-        label = weakest([label, job.label])  # the job may have been edited since the run began
         self._chat_notes.add(job.agent, chat, source, words, label, found, key)
         if own and own != (job.agent, shown_in) and _made_in(job):
             self._chat_notes.add(job.agent, OWNER, source, words, label, found, shown_in)

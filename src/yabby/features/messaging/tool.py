@@ -88,7 +88,8 @@ class Messenger:
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         outbox, key = self._store.outbox, f"{self._journal.digest[:12]}-{key}"
         text, state = visible_text(self._config.current.secrets.mask(text)), self._journal.state
-        reply = partial(OutboxMessage, kind="reply", unprompted=bool(state.task) or state.turn.unattended)
+        label = state.last_reply.label if state.last_reply else Label.UNTRUSTED
+        reply = partial(OutboxMessage, kind="reply", label=label, unprompted=bool(state.task) or state.turn.unattended)
         messages = {key: reply(text=text)} if text.strip() else {}
         for at, (name, kind, data) in enumerate(files):
             copy = f"{key}-{at}"

@@ -60,7 +60,7 @@ class PendingPushes:
         return {**asdict(notification), "count": self._notifications.by_chat.total()}
 
     def _is_for_a_chat_app(self, row: UnreadRow) -> bool:
-        if not row.is_from_outbox or row.message.held_by:
+        if not row.is_from_outbox or row.message.is_held:
             return False
         if key := row.message.session:
             return key.partition(":")[0] in self._config.accounts

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from yabby.channels.common import Recent
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
+from yabby.features.messaging.chat_notes import ChatNotes
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.shared.host_process import HostProcess
+from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
 
 PATIENCE = timedelta(minutes=5)
@@ -25,10 +28,13 @@ class BlockedChats:
     _clock: Clock
     _channels: ChannelSupervisor
     _process: HostProcess
+    _notes: ChatNotes
     _failing_since: dict[Address, datetime] = field(default_factory=dict)
     _closed: dict[Address, str] = field(default_factory=dict)
     """The chats that take nothing until someone writes there, each with the cause."""
     _sending: set[Address] = field(default_factory=set)
+    _rejected: Recent[None] = field(default_factory=Recent)
+    """Each moved row's id with a chat that has rejected it."""
 
     @contextmanager
     def attempt(self, chat: Address) -> Iterator[None]:
@@ -65,17 +71,51 @@ class BlockedChats:
 
     def reroute(self) -> None:
         """Move what the owner does not expect to their other chat app, or else push it and leave it to wait."""
-        settings, outbox = self._config.current.settings, self._store.outbox
-        for chat in outbox.backlog():
-            if chat in self._sending or not self._is_blocked(chat):
-                continue
-            other = next(filter(self._is_ready, routing.other_chats_of_owner(settings, chat)), None)
-            for row in (each for each in outbox.waiting(chat) if each.message.is_unexpected):
-                message = row.message.model_copy(update={"held_by": row.message.held_by or chat.channel})
-                if other:
-                    outbox.move(row, other, message)
-                elif not row.message.held_by:
-                    outbox.mark_held(row, message, is_pushed=routing.is_first_owner(settings, chat))
+        for chat in self._store.outbox.backlog():
+            if chat not in self._sending and self._is_blocked(chat):
+                self._reroute(chat)
+
+    def send_back(self, row: OutboxRow, chat: Address) -> bool:
+        """Return a moved message, which this chat has rejected, to its own chat, once. Says whether it was returned."""
+        origin, key = row.message.refused_in, f"{row.id} {chat}"
+        if not origin or origin.channel == chat.channel or key in self._rejected:
+            return False
+        self._rejected[key] = None
+        self._store.outbox.move(row, origin, row.message)
+        return True
+
+    def _reroute(self, chat: Address) -> None:
+        others = [x for x in routing.other_chats_of_owner(self._config.current.settings, chat) if self._is_ready(x)]
+        held: dict[str, OutboxRow] = {}
+        for row in (each for each in self._store.outbox.waiting(chat) if each.message.is_unexpected):
+            if other := next((each for each in others if f"{row.id} {each}" not in self._rejected), None):
+                self._move(row, chat, other)
+            elif row.message.file or row.message.approval or row.sent:
+                self._hold(row, chat, None)
+            else:
+                held[row.message.text] = self._hold(row, chat, held.get(row.message.text))
+
+    def _move(self, row: OutboxRow, chat: Address, other: Address) -> None:
+        """Move a message, and tell the other chat's session, so that the owner can answer it there."""
+        message, origin = row.message, row.message.refused_in or chat
+        with self._store.transaction():
+            self._store.outbox.move(row, other, message.model_copy(update={"refused_in": origin}))
+            if message.text and (message.kind != "notice" or message.reminder) and not other.covers(origin):
+                self._notes.add(row.agent, other, "From another chat, you", message.text, message.label, found=())
+
+    def _hold(self, row: OutboxRow, chat: Address, same_before: OutboxRow | None) -> OutboxRow:
+        """Leave a message to wait, in place of an earlier one with the same text."""
+        if row.message.is_held and not same_before:
+            return row
+        times_due = row.message.times_due + (same_before.message.times_due if same_before else 0)
+        changes = {"is_held": True, "refused_in": row.message.refused_in or chat, "times_due": times_due}
+        message = row.message.model_copy(update=changes)
+        is_pushed = not row.message.is_held and routing.is_web_app_user(self._config.current.settings, chat)
+        with self._store.transaction():
+            if same_before:
+                self._store.outbox.finish(same_before.id)
+            self._store.outbox.hold(row, message, is_pushed)
+        return replace(row, message=message)
 
     def _is_blocked(self, chat: Address) -> bool:
         return chat in self._closed or bool((end := self._patience_ends(chat)) and end <= self._clock.now())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 
 from yabby.channels import (
     Bundles,
@@ -31,11 +32,12 @@ from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.batches import Batch, BatchItem, ending_with, next_batch
-from yabby.gateway.delivery.blocked_chats import BlockedChats
+from yabby.gateway.delivery.blocked_chats import PATIENCE, BlockedChats
 from yabby.gateway.delivery.draft import DraftMessage
 from yabby.gateway.delivery.formatting import NOTICE, as_a_repeat, delay_heading, parts_of, plain
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.shared.notifier import Notifier
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.shared.tasks import pause_after, wait_for
 from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
@@ -67,6 +69,7 @@ class ChatSender:
     _channels: ChannelSupervisor
     _owner_language: OwnerLanguage
     _blocked: BlockedChats
+    _approvals: OpenApprovals
 
     def __post_init__(self) -> None:
         self._outbox = self._store.outbox
@@ -117,23 +120,27 @@ class ChatSender:
             self._reset_retries()
 
     def _waiting(self, channel: Channel) -> list[OutboxRow]:
-        return self._outbox.waiting(self._chat, MAX_JOINED if self._max_unjoined(channel) else 1)
+        """Return the rows for the next request: the first, and any that may be bundled or joined with it."""
+        while (first := self._outbox.waiting(self._chat, 1)) and self._is_stale_card(first[0]):
+            self._outbox.finish(first[0].id)
+        if self._max_messages(channel) > 1:
+            return self._outbox.waiting(self._chat, MAX_JOINED)
+        if first and first[0].message.is_held and has_reply_window(self._chat.channel) and not self._sends_singly:
+            return list(takewhile(lambda each: each.message.is_held, self._outbox.waiting(self._chat, MAX_JOINED)))
+        return first
+
+    def _is_stale_card(self, row: OutboxRow) -> bool:
+        """Whether a card has waited so long that it has expired, or has been answered elsewhere."""
+        has_waited = self._clock.now().timestamp() - row.at >= PATIENCE.total_seconds()
+        card = row.message.approval
+        return bool(card and has_waited and all(each.id != card for each in self._approvals.all()))
 
     def _next_batch(self, channel: Channel, waiting: Sequence[OutboxRow]) -> Batch:
-        parts = partial(self._parts_of, channel=channel)
-        batch = next_batch(channel, waiting, parts, self._max_messages(channel), self._max_unjoined(channel) or 1)
+        parts, max_messages = partial(self._parts_of, channel=channel), self._max_messages(channel)
+        batch = next_batch(channel, waiting, parts, max_messages, max(max_messages, MAX_HELD_APART))
         if batch.messages and isinstance(channel, CountsReplies) and channel.replies_left(self._chat) == 1:
             return ending_with(batch, f"{NOTICE}{self._language().translate(_LAST_REPLY)}", channel)
         return batch
-
-    def _max_unjoined(self, channel: Channel) -> int | None:
-        """Return how many messages may wait before they are joined, or None if they never are."""
-        if self._sends_singly:
-            return None
-        if isinstance(channel, Bundles):
-            return channel.max_bundle
-        first = self._outbox.waiting(self._chat, 1) if has_reply_window(self._chat.channel) else ()
-        return MAX_HELD_APART if first and first[0].message.held_by else None
 
     def _max_messages(self, channel: Channel) -> int:
         return channel.max_bundle if isinstance(channel, Bundles) and not self._sends_singly else 1
@@ -238,6 +245,8 @@ class ChatSender:
         """
         message, chat = row.message, self._chat
         self._reset_retries()
+        if self._blocked.send_back(row, chat):
+            return
         if chat.private and chat.thread and not row.sent and not self._is_access_revoked():  # the topic may be deleted
             self._outbox.set_chat(row.id, chat.model_copy(update={"thread": ""}))
             return
@@ -249,10 +258,11 @@ class ChatSender:
             elif message.kind != "notice" or message.reminder:
                 what = message.file.name if message.file else Notice("A reply")
                 text = Notice("{what} was not delivered to {chat}. {why}", what=what, chat=chat, why=cause)
-                self._notifier.send(text, row.agent, OWNER)
+                tell = partial(self._notifier.send, agent=row.agent, to=OWNER, unprompted=message.is_unexpected)
+                tell(text)
                 if message.text and chat != routing.owner_chat(self._config.current.settings, row.agent):
                     # The text is sent apart from the notice, since the text may be what was refused.
-                    self._notifier.send(Notice.of(quote(message.text)), row.agent, OWNER)
+                    tell(Notice.of(quote(message.text)))
         self._delete_copy(row)
 
     def _delete_copy(self, row: OutboxRow) -> None:

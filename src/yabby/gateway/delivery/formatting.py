@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
 from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
-from yabby.channels.specs import app_title
+from yabby.channels.specs import app_name
 from yabby.channels.splitting import split
 from yabby.core.cards import DETAIL_MARK
 from yabby.core.events import Answer
@@ -23,7 +23,7 @@ from yabby.translations import Language
 REPEAT = Notice("↻ This may be a repeat.")
 NOTICE = "⚙️ "
 
-_ROOM_FOR_A_HEADING = 120
+_ROOM_FOR_A_HEADING = 160
 _WIDE_CHARACTER = "…"  # three bytes, since some apps count those
 _BUTTONS = {
     Answer.ONCE: (Notice("Allow once"), "/approve {}"),
@@ -52,11 +52,14 @@ def plain(message: Outbound) -> Outbound:
 
 def delay_heading(row: OutboxRow, chat: Address, now: datetime, zone: tzinfo) -> Notice | None:
     """Return the lines that go above a reminder or the like which is late, or was meant for another chat app."""
-    held_by, due, lines = row.message.held_by, datetime.fromtimestamp(row.at, UTC), []
-    if row.message.is_unexpected and (held_by == chat.channel or now - due >= PATIENCE):
-        lines.append(Notice("⏳ This is late: it has waited since {time}.", time=format_moment(due, now, zone)))
-    if held_by and held_by != chat.channel:
-        lines.append(Notice("↪ {app} would not take this, so it comes here.", app=app_title(held_by)))
+    message, due, lines = row.message, datetime.fromtimestamp(row.at, UTC), []
+    if message.is_unexpected and (message.is_held or now - due >= PATIENCE):
+        late = Notice("⏳ This is late: it has waited since {time}.", time=format_moment(due, now, zone))
+        repeats = Notice("It came due {n} times.", n=message.times_due) if message.times_due > 1 else None
+        lines.append(Notice.sentences(late, repeats))
+    if message.refused_in and message.refused_in.channel != chat.channel:
+        app = app_name(message.refused_in, beside=chat)
+        lines.append(Notice("↪ {app} would not take this, so it comes here.", app=app))
     return Notice.lines(lines) if lines else None
 
 

@@ -309,8 +309,11 @@ class InboundFilter:
     def _cards_in(self, chat: Address, own: SessionName) -> list[Card]:
         """Return the open cards that were shown in a chat. A job's or a webhook's run, or a group, also asks there.
 
-        An offer can be answered in any of the owner's chats, since the answer has to name it.
+        An offer can be answered in any of the owner's chats, since the answer has to name it. A card that is still in
+        the outbox has not been shown, so an "ok" cannot be meant for it.
         """
+        outbox, agents = self._store.outbox, self._config.current.agents
+        unsent = outbox.unsent_cards()
 
         def is_shown_here(card: Card) -> bool:
             session = self._sessions.get(card.session, card.agent)
@@ -318,9 +321,10 @@ class InboundFilter:
             is_own = own in ((card.agent, card.session), (card.agent, task.parent if task else None))
             is_for_the_owner = place == UNATTENDED or session.journal.public
             owner_chat = routing.owner_chat(self._config.current.settings, card.agent)
-            return card.is_offer or is_own or chat.covers(place) or (is_for_the_owner and chat.covers(owner_chat))
+            is_for_here = is_own or chat.covers(place) or (is_for_the_owner and chat.covers(owner_chat))
+            return card.is_offer or (card.id not in unsent and (is_for_here or outbox.has_card(chat, card.id)))
 
-        return [x for x in self._approvals.all() if x.agent in self._config.current.agents and is_shown_here(x)]
+        return [each for each in self._approvals.all() if each.agent in agents and is_shown_here(each)]
 
     def _store_message(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> int | None:
         """Return the message's row, or None if it is only marked as seen."""
