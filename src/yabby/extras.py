@@ -15,7 +15,7 @@ MODULES = {
     "discord": ("aiohttp_socks", "discord", "tinytag"),
     "feishu": ("lark_oapi", "python_socks", "tinytag"),
     "line": ("aiohttp_socks", "linebot", "publicsuffixlist", "tinytag"),
-    "qq": ("python_socks", "qqbot_agent_sdk", "websockets"),
+    "qq": ("python_socks", "qqbot_agent_sdk"),
     "slack": ("aiohttp", "aiohttp_socks", "slack_sdk"),
     "wecom": ("aibot", "python_socks"),
     "whatsapp": ("neonize", "tinytag"),

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from support.chat_accounts import APPS, chat_app_class_of
+from support.chat_accounts import APPS, ask, chat_app_class_of
 from support.gateway_homes import SteppedClock
 from support.model_apis.base import ApiReply
 from support.paths import FORMATS
@@ -105,6 +105,11 @@ def test_commands_say_why_it_waits_and_can_halt_and_end_it(small_disk_process):
 
 @pytest.mark.parametrize("chat_app_class", [chat_app_class_of(name) for name in APPS if name != "whatsapp"])
 async def test_each_app_carries_the_notice_once_an_hour(gateway_home, unstarted_chat_app, monkeypatch):
+    if unstarted_chat_app.max_replies:  # it takes only replies
+        await gateway_home.start()
+        await ask(unstarted_chat_app, "hi")
+        await gateway_home.close()
+        unstarted_chat_app.messages.clear()
     monkeypatch.setattr(full_disk, "has_free_space", lambda folder: False)
     clock = SteppedClock()
     waiting = asyncio.create_task(FullDisk(gateway_home.environment, clock).wait())

@@ -353,6 +353,17 @@ def test_the_command_warns_too(cli_home):
     assert "WeChat may refuse a message" in cli_home.run("cron", "create", "--at", "5m", "--say", "Tea.").stderr
 
 
+@only_wechat
+@pytest.mark.parametrize("has_another_app", [True, False])
+async def test_a_refusal_that_yabby_does_not_know_loses_it_no_more(gateway_home, chat_app, service, has_another_app):
+    if has_another_app:
+        add_another_app(gateway_home)
+    await remind(chat_app)
+    chat_app.refusal = {"ret": -77, "errmsg": "a new rule"}
+    await let_it_come_due(chat_app)
+    await soon(lambda: "Take the pills." in "".join(gateway_home.channel.shown() if has_another_app else service.texts))
+
+
 async def test_an_app_without_such_a_limit_gets_no_warning(started_gateway):
     started_gateway.model.script(calls("remind", text="Tea.", when="in 30 hours"), says("Set."))
     assert "may refuse" not in "".join(await started_gateway.ask("remind me"))

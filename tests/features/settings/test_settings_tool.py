@@ -69,7 +69,7 @@ async def test_a_change_is_one_card_with_old_and_new_and_keeps_the_rest_of_the_f
         ("timezone", None, "needs a value"),
         ("gateway.host", "my laptop", "takes an IP address"),
         ("gateway.token", "abc", "could be guessed"),
-        ("channels.wechat", None, "only telegram"),
+        ("channels.signal", None, "only telegram"),
         ("channels.telegram", {"bot_token": "ask"}, "no setting channels.telegram.default.bot_token"),
         ("channels", None, "Set channels.NAME.NAME to an object"),
         ("agents.helper", {}, "can have the keys model"),

@@ -14,12 +14,12 @@ from qqbot_agent_sdk import dto
 
 from yabby.channels import CANNOT_READ, Inbound, Item, items
 from yabby.channels.common import PARSE_ERRORS, Json, file_kind, summary
+from yabby.core.language.service_words import QQ_HISTORY_HEADING
 from yabby.core.messages import Attachment
 
 MESSAGE_EVENTS = (dto.EventType.C2C_MESSAGE_CREATE, dto.EventType.GROUP_AT_MESSAGE_CREATE, "GROUP_MESSAGE_CREATE")
 
 _TEXT, _CARD, _SEVERAL_MESSAGES, _CHAT_HISTORY = 0, 3, 101, 102
-_HISTORY_HEADING = re.compile(r"^=== 消息 \d+ ===$", re.M)  # QQ's own layout for a forwarded chat history
 _FACE = re.compile(r'<faceType=(\d+),faceId="[^"]*",ext="([^"]*)">')
 _BUILT_IN_FACES = ("1", "3")
 _QUOTE_IS_MISSING = "(a message whose text QQ did not pass on)"
@@ -49,7 +49,7 @@ def inbound_from(event: str, data: Json) -> Inbound:
     )
     if message.message_type == _CARD or data.get("ark_data"):  # its content is a summary of the card
         return replace(inbound, items=(_card(data),))
-    if message.message_type in (_SEVERAL_MESSAGES, _CHAT_HISTORY) or _HISTORY_HEADING.search(text):
+    if message.message_type in (_SEVERAL_MESSAGES, _CHAT_HISTORY) or QQ_HISTORY_HEADING.search(text):
         history = f"{_with_faces_named(text)}\n{_nested_text(data)}".strip()
         return replace(inbound, text=history or CANNOT_READ, forwarded_from="a chat history")
     if message.message_type not in (_TEXT, dto.MSG_TYPE_QUOTE):

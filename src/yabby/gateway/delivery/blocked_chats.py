@@ -1,6 +1,6 @@
 """`BlockedChats`: knows which chats take no messages just now, and gets their reminders to the owner some other way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -34,7 +34,7 @@ class BlockedChats:
     """The chats that take nothing until someone writes there, each with the cause."""
     _sending: set[Address] = field(default_factory=set)
     _rejected: Recent[None] = field(default_factory=Recent)
-    """Each moved row's id with a chat that has rejected it."""
+    """Each row's id with a chat that has rejected it."""
 
     @contextmanager
     def attempt(self, chat: Address) -> Iterator[None]:
@@ -75,20 +75,32 @@ class BlockedChats:
             if chat not in self._sending and self._is_blocked(chat):
                 self._reroute(chat)
 
-    def send_back(self, row: OutboxRow, chat: Address) -> bool:
-        """Return a moved message, which this chat has rejected, to its own chat, once. Says whether it was returned."""
-        origin, key = row.message.refused_in, f"{row.id} {chat}"
-        if not origin or origin.channel == chat.channel or key in self._rejected:
+    def after_rejection(self, row: OutboxRow, chat: Address) -> bool:
+        """Move an unexpected message to a chat that has not yet rejected it, and return whether there was one.
+
+        If not, it is pushed, since the notice of its failure may be rejected in turn.
+        """
+        if not row.message.is_unexpected:
             return False
-        self._rejected[key] = None
-        self._store.outbox.move(row, origin, row.message)
-        return True
+        self._rejected[f"{row.id} {chat}"] = None
+        origin = row.message.refused_in or chat
+        if other := self._first_to_try(row, [*self._ready_others(chat), origin]):
+            self._move(row, chat, other)
+        else:
+            self._hold(row, chat, None)
+        return bool(other)
+
+    def _ready_others(self, chat: Address) -> list[Address]:
+        return list(filter(self._is_ready, routing.other_chats_of_owner(self._config.current.settings, chat)))
+
+    def _first_to_try(self, row: OutboxRow, chats: Sequence[Address]) -> Address | None:
+        return next((each for each in chats if f"{row.id} {each}" not in self._rejected), None)
 
     def _reroute(self, chat: Address) -> None:
-        others = [x for x in routing.other_chats_of_owner(self._config.current.settings, chat) if self._is_ready(x)]
+        others = self._ready_others(chat)
         held: dict[str, OutboxRow] = {}
         for row in (each for each in self._store.outbox.waiting(chat) if each.message.is_unexpected):
-            if other := next((each for each in others if f"{row.id} {each}" not in self._rejected), None):
+            if other := self._first_to_try(row, others):
                 self._move(row, chat, other)
             elif row.message.file or row.message.approval or row.sent:
                 self._hold(row, chat, None)

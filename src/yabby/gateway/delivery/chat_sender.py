@@ -79,6 +79,7 @@ class ChatSender:
         self.was_heard = False
         """Whether someone has written in the chat since the last attempt began."""
         self._parts: tuple[object, list[Outbound]] = (None, [])
+        """The last row's id and heading, with its parts."""
         self._reset_retries()
 
     async def run(self) -> None:
@@ -154,10 +155,8 @@ class ChatSender:
         heading = delay_heading(row, self._chat, self._clock.now(), self._config.current.timezone)
         if self._parts[0] != (row.id, heading):
             folder = self._config.home.outbox
-            self._parts = (
-                (row.id, heading),
-                parts_of(row.message, self._chat, channel, folder, self._language(), heading),
-            )
+            parts = parts_of(row.message, self._chat, channel, folder, self._language(), heading)
+            self._parts = (row.id, heading), parts
         return self._parts[1]
 
     async def _send(self, channel: Channel, batch: Batch) -> None:
@@ -245,10 +244,10 @@ class ChatSender:
         """
         message, chat = row.message, self._chat
         self._reset_retries()
-        if self._blocked.send_back(row, chat):
-            return
         if chat.private and chat.thread and not row.sent and not self._is_access_revoked():  # the topic may be deleted
             self._outbox.set_chat(row.id, chat.model_copy(update={"thread": ""}))
+            return
+        if self._blocked.after_rejection(row, chat):
             return
         with self._store.transaction():
             self._outbox.finish(row.id, cause)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from yabby.channels.specs import phone_number
+from yabby.core.language.service_words import WECHAT_IN_CHINESE
 from yabby.core.notices import Notice
 from yabby.importers.report import Omission
 
@@ -201,7 +202,7 @@ SOURCE_APPS = (
     SourceApp(
         kind="wechat",
         section="openclaw-weixin",
-        aliases=("weixin", "微信"),
+        aliases=("weixin", WECHAT_IN_CHINESE),
         secrets={"token": Credential("token", saved_as="WECHAT_BOT_TOKEN")},
         server=Server("baseUrl", "https://ilinkai.weixin.qq.com"),
         has_logins=True,
