@@ -167,6 +167,20 @@ async def test_a_new_chat_gets_its_title_although_the_first_request_for_it_fails
 
 
 @pytest.mark.slow
+async def test_a_failed_refresh_is_tried_again_although_nothing_more_happens(gateway_home, owner_browser):
+    page, held = await owner_browser.open("/chat?session=web:trip"), []
+    await page.route(lambda address: "/sidebar?" in address, lambda route: held.append(route), times=2)
+    await say(page, "Plan my trip")
+    await expect(page.locator(".is-reply")).to_have_count(1)
+    await gateway_home.wait_until_idle()
+    await page.wait_for_timeout(500)  # for the last news of the turn, which asks for the second refresh
+    for count in (1, 2):
+        await soon(lambda count=count: len(held) == count)
+        await held[-1].abort()
+    await expect(page.locator("h1")).to_have_text("Plan my trip")
+
+
+@pytest.mark.slow
 async def test_hostile_markup_stays_text_even_without_the_policy(gateway_home, owner_browser, sites):
     [site] = sites(1)
     text, name = hostile(site), "<img src=x onerror=alert(1)>.txt"

@@ -60,10 +60,13 @@ export function morphChildren(parent, fresh) {
   }
 }
 
+const RETRIES = 2;
+
 // Calls that come while it runs, or soon after, are answered by one more run.
 export function paced(work, milliseconds) {
   let isBusy = false;
   let isOwed = false;
+  let failures = 0;
   return async () => {
     isOwed = true;
     if (isBusy) return;
@@ -71,7 +74,13 @@ export function paced(work, milliseconds) {
     while (isOwed) {
       isOwed = false;
       const began = performance.now();
-      await work().catch(() => {}); // a lost connection has its own banner
+      try {
+        await work();
+        failures = 0;
+      } catch {
+        // No further change may come to ask again. A lasting fault has its own banner.
+        if (++failures <= RETRIES) isOwed = true;
+      }
       await new Promise((done) => setTimeout(done, Math.max(milliseconds, 3 * (performance.now() - began))));
     }
     isBusy = false;
