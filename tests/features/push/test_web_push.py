@@ -232,14 +232,14 @@ async def test_the_browser_is_asked_at_the_first_reminder_and_shows_the_push(gat
     await soon(lambda: service.pushes and registrations)
     origin, registration = str(gateway_home.http.base_url), registrations[0]["registrationId"]
     push = {"origin": origin, "registrationId": registration, "data": json.dumps(service.pushes[-1])}
-    await devtools.send("ServiceWorker.deliverPushMessage", push)
     shown = (
         "navigator.serviceWorker.ready.then((each) => each.getNotifications()).then((all) => all.map((x) => x.body))"
     )
-    for _ in range(100):
+    for _ in range(20):  # a look while a notification is being shown can miss it for good, and a repeat replaces it
+        await devtools.send("ServiceWorker.deliverPushMessage", push)
+        await page.wait_for_timeout(250)
         if bodies := await page.evaluate(shown):
             break
-        await page.wait_for_timeout(50)
     assert bodies == ["Tea"]
 
 
