@@ -9,6 +9,8 @@ from unicodedata import normalize
 from yabby.core.notices import Notice
 from yabby.core.values import Address
 
+WRITE_FIRST = Notice("A bot can write only to someone who has written to it.")
+
 # A number that is copied from a phone's contacts has such marks around it.
 _DIRECTION_MARKS = "\u202a\u202c\u202d\u200e "
 
@@ -228,7 +230,7 @@ CHANNEL_SPECS = {
         group=None,
         how_to_scan=Notice("On the phone, open WeChat, tap + > Scan, and scan this."),
         invitation=lambda bot: Notice("In WeChat, open the chat with ClawBot."),
-        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+        if_unreachable=WRITE_FIRST,
         reply_window=timedelta(hours=2),
     ),
     "wecom": ChannelSpec(
@@ -245,7 +247,7 @@ CHANNEL_SPECS = {
         person=IdFormat(r"[\w@.-]{1,128}", "ZhangSan"),
         group=IdFormat(r"[\w-]{8,}", "wrOgQhDgAAMYQiS5ol9G7gK9JVAAAA"),
         invitation=_find_by_name,
-        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+        if_unreachable=WRITE_FIRST,
     ),
     "dingtalk": ChannelSpec(
         title=Notice("DingTalk"),
@@ -278,23 +280,26 @@ CHANNEL_SPECS = {
         fields=(CredentialField("app_id", "AppID"), CredentialField("secret", "AppSecret", "QQ_APP_SECRET")),
         person=IdFormat(r"[0-9A-F]{32}", "E4F4AEA33253A2797FB897C50B81D7ED"),
         group=IdFormat(r"[0-9A-F]{32}", "C9F778FE6ADF9D1D1DBE395BF744A33A"),
-        if_unreachable=Notice("A bot can write only to someone who has written to it."),
+        if_unreachable=WRITE_FIRST,
         reply_window=timedelta(hours=1),
     ),
 }
 
 
+def spec_of(account: str) -> ChannelSpec | None:
+    """Return the spec for an account such as "whatsapp.default", or None if its kind is another package's."""
+    return CHANNEL_SPECS.get(account.partition(".")[0])
+
+
 def app_title(account: str) -> str:
     """Return the name of an account's app, as in "WhatsApp" for "whatsapp.default"."""
-    kind = account.partition(".")[0]
-    return CHANNEL_SPECS[kind].title if kind in CHANNEL_SPECS else kind.capitalize()
+    return spec.title if (spec := spec_of(account)) else account.partition(".")[0].capitalize()
 
 
 def has_reply_window(account: str) -> bool:
-    spec = CHANNEL_SPECS.get(account.partition(".")[0])
-    return bool(spec and spec.reply_window)
+    return bool((spec := spec_of(account)) and spec.reply_window)
 
 
-def app_name(chat: Address, beside: Address) -> str:
+def app_or_account(chat: Address, beside: Address) -> str:
     """Name a chat's app or, if the chat `beside` it is in the same app, its account."""
     return chat.channel if app_title(chat.channel) == app_title(beside.channel) else app_title(chat.channel)

@@ -82,7 +82,6 @@ class AccountConnection:
         self.codes = 0
         """The number of codes offered so far, by which a page notices a new one."""
         self.number_asked: NumberRequest | None = None
-        self.is_dropped = False
         self._last_connected: datetime | None = None
         self.missed_until: datetime | None = None
         """The end of a time in which messages may have been lost, until the owner has been told."""
@@ -195,7 +194,7 @@ class AccountConnection:
                 try:
                     await listen_until_it_fails(channel, self)
                 except Exception as error:  # whatever the error is, the bot must keep listening
-                    if self.is_dropped or self._process.is_closing:
+                    if self._process.is_closing:
                         return
                     was_steady = self.state == "connected" and self._clock.now() - self.since > _STEADY
                     failures = 0 if was_steady else failures + 1
@@ -247,7 +246,7 @@ class ChannelSupervisor:
         wanted = {name: each.credentials_in(self._config.home) for name, each in accounts.items()}
         for name, connection in list(self.by_name.items()):
             if wanted.get(name) != connection.credentials:
-                self.by_name.pop(name).is_dropped = True
+                del self.by_name[name]
                 if connection in self._listening:
                     self._listening.pop(connection).cancel()
         for name in [each for each in accounts if each not in self.by_name]:

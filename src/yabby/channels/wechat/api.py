@@ -39,7 +39,7 @@ class WeChatApi:
     def __init__(self, credentials: Credentials) -> None:
         self.first_base, self._imported = (credentials.api_base or BASE).rstrip("/"), credentials.token
         self.saved = SavedState(credentials.folder, "login.json")
-        """What the last scan gave, under "login", and how far its messages have been read, under "cursor"."""
+        """The last scan's "login", the "cursor" up to which messages are read, and whether it "gives_message_ids"."""
         self.faults = Faults(Notice("WeChat"), lambda: [self.token])
         self.http = ServiceHttp(self.faults)
 

@@ -31,7 +31,7 @@ from yabby.core.values import Address
 RETRY_LOGIN_SECONDS = 3_600
 """How long a refused token rests before it is tried again, as in Tencent's package."""
 PAUSE_AFTER_REFUSAL = 15
-MAX_AGE_AT_FIRST = 300
+MAX_AGE_IN_FIRST_POLL = 300
 """The age in seconds from which a message in the first poll with an imported token is passed over."""
 
 _FINISHED = 2
@@ -78,7 +78,7 @@ class WeChat(Adapter):
 
     async def _receive(self, host: Host) -> None:
         await self.check()
-        is_caught_up = asyncio.get_running_loop().call_later(self.backlog_seconds, host.connected)
+        no_backlog_timer = asyncio.get_running_loop().call_later(self.backlog_seconds, host.connected)
         try:
             while True:
                 answer = await self._poll()
@@ -88,7 +88,7 @@ class WeChat(Adapter):
                 self._retry_login_at = 0
                 host.connected()
         finally:
-            is_caught_up.cancel()
+            no_backlog_timer.cancel()
 
     async def _poll(self) -> Json:
         try:
@@ -111,7 +111,7 @@ class WeChat(Adapter):
                 at = int(each.get("create_time_ms") or 0) / 1000 or time.time()
                 if each.get("context_token") and not (message.from_bot or message.in_group):
                     self._windows.open(message.sender, each["context_token"], at)
-                if not is_first or at > time.time() - MAX_AGE_AT_FIRST:
+                if not is_first or at > time.time() - MAX_AGE_IN_FIRST_POLL:
                     found.append(message)
         return found
 
@@ -122,7 +122,7 @@ class WeChat(Adapter):
         person = message.to.chat
         if self._retry_login_at:
             raise ReplyWindowClosed(LOGIN_ENDED)
-        self._windows.token(person)  # before an upload, which would be in vain
+        self._windows.token(person)  # raises if the window is closed, so that nothing is uploaded in vain
         try:
             if message.file:
                 item = await media.upload(self._api, message.file, person)
@@ -148,8 +148,8 @@ class WeChat(Adapter):
             raise
         self._windows.count(person, token)
         if answer.get("message_id"):
-            self._api.saved.set("confirms", True)
-        elif self._api.saved.get("confirms"):  # WeChat answers so when it drops a message. Older servers give no ids
+            self._api.saved.set("gives_message_ids", True)
+        elif self._api.saved.get("gives_message_ids"):  # then a missing id means that it has dropped the message
             unconfirmed = self._api.faults.no_clear_answer(Notice("it has not confirmed the message"))
             raise self._windows.after_refusal(person, unconfirmed)
         self._windows.note_success(person)

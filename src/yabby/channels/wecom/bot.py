@@ -20,7 +20,6 @@ from yabby.channels import (
     File,
     Host,
     Inbound,
-    MarkupRefused,
     NamedDownload,
     Outbound,
     Rejected,
@@ -29,11 +28,11 @@ from yabby.channels import (
 )
 from yabby.channels.adapter import Adapter
 from yabby.channels.common import Json, skipping_unreadable
-from yabby.channels.faults import Faults
+from yabby.channels.faults import Faults, plain_file_if_refused
 from yabby.channels.http import ServiceHttp
 from yabby.channels.saved_state import SavedState
+from yabby.channels.specs import WRITE_FIRST
 from yabby.channels.wecom.connection import (
-    WRITE_FIRST,
     WeComConnection,
     WeComRepliesOnly,
     WeComStaleRequest,
@@ -188,7 +187,5 @@ async def _uploaded(connection: WeComConnection, file: File) -> Json:
         raise Rejected(Notice("WeCom takes no file of less than {limit} bytes.", limit=MIN_FILE_BYTES))
     is_picture = file.kind == "photo" and data.startswith(_JPEG_OR_PNG) and len(data) <= MAX_PICTURE_BYTES
     kind = "image" if is_picture else "file"
-    try:
+    with plain_file_if_refused(is_picture):
         return {"msgtype": kind, kind: {"media_id": await connection.upload(kind, file.name, data)}}
-    except Rejected as error:
-        raise (MarkupRefused if is_picture else Rejected)(Notice.of(error)) from None

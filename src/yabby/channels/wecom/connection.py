@@ -17,6 +17,7 @@ from yabby.channels import ChannelError, Credentials, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent, skipping_unreadable
 from yabby.channels.faults import Faults
 from yabby.channels.sockets import ServiceSocket, SocketClosed, open_socket
+from yabby.channels.specs import WRITE_FIRST
 from yabby.core.notices import Notice
 
 HEARTBEAT_SECONDS = 30
@@ -32,7 +33,6 @@ _TOO_FREQUENT = (45009, 45033, 846607)
 _STALE_REQUEST = (846604, 846605, 846608)
 _REPLIES_ONLY = 600039
 _REPLACED = Notice("Another program has connected as this bot, and WeCom allows only one. Stop it, or make a new bot.")
-WRITE_FIRST = Notice("A bot can write only to someone who has written to it.")
 
 
 class WeComThrottled(RetryLater):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from yabby.channels.specs import CHANNEL_SPECS, app_name
+from yabby.channels.specs import app_or_account, spec_of
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.events import Deferred, Event
@@ -34,7 +34,7 @@ class LateWarnings:
 
     def for_message(self, chat: Address, due: datetime | None) -> Notice | None:
         """Return the warning on a later message. Give `due` only if someone has just written in that chat."""
-        spec = CHANNEL_SPECS.get(chat.channel.partition(".")[0])
+        spec = spec_of(chat.channel)
         if not (spec and spec.reply_window) or (due and due - self._clock.now() <= spec.reply_window):
             return None
         risk = Notice("{app} may refuse a message that comes long after your last one there.", app=spec.title)
@@ -43,7 +43,7 @@ class LateWarnings:
     def _what_then(self, chat: Address) -> Notice:
         settings = self._config.current.settings
         if others := routing.other_chats_of_owner(settings, chat):
-            return Notice("Then this goes to {app} instead.", app=app_name(others[0], beside=chat))
+            return Notice("Then this goes to {app} instead.", app=app_or_account(others[0], beside=chat))
         waits = Notice("Then this waits for your next message.")
         if not routing.is_web_app_user(settings, chat):
             return waits

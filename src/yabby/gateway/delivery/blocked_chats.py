@@ -17,7 +17,7 @@ from yabby.shared.host_process import HostProcess
 from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
 
-PATIENCE = timedelta(minutes=5)
+LATE_AFTER = timedelta(minutes=5)
 """How long a fault may last before a message counts as late, and goes another way."""
 
 
@@ -66,11 +66,11 @@ class BlockedChats:
         return [Notice(template, chat=x, n=backlog[x], why=why) for x, why in self._closed.items() if x in backlog]
 
     def next_time(self, after: datetime) -> datetime | None:
-        times = map(self._patience_ends, self._store.outbox.backlog())
+        times = map(self._blocked_from, self._store.outbox.backlog())
         return min((each for each in times if each and each > after), default=None)
 
     def reroute(self) -> None:
-        """Move what the owner does not expect to their other chat app, or else push it and leave it to wait."""
+        """Move each blocked chat's reminders and the like to the owner's other chat, or else push and hold them."""
         for chat in self._store.outbox.backlog():
             if chat not in self._sending and self._is_blocked(chat):
                 self._reroute(chat)
@@ -130,13 +130,13 @@ class BlockedChats:
         return replace(row, message=message)
 
     def _is_blocked(self, chat: Address) -> bool:
-        return chat in self._closed or bool((end := self._patience_ends(chat)) and end <= self._clock.now())
+        return chat in self._closed or bool((end := self._blocked_from(chat)) and end <= self._clock.now())
 
-    def _patience_ends(self, chat: Address) -> datetime | None:
+    def _blocked_from(self, chat: Address) -> datetime | None:
         """Return when a chat's fault will have lasted too long. An adapter that cannot be loaded makes no attempts."""
         connection = self._channels.by_name.get(chat.channel)
         since = connection.since if connection and not connection.channel else self._failing_since.get(chat)
-        return since + PATIENCE if since else None
+        return since + LATE_AFTER if since else None
 
     def _is_ready(self, chat: Address) -> bool:
         connection = self._channels.by_name.get(chat.channel)

@@ -32,7 +32,7 @@ from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.batches import Batch, BatchItem, ending_with, next_batch
-from yabby.gateway.delivery.blocked_chats import PATIENCE, BlockedChats
+from yabby.gateway.delivery.blocked_chats import LATE_AFTER, BlockedChats
 from yabby.gateway.delivery.draft import DraftMessage
 from yabby.gateway.delivery.formatting import NOTICE, as_a_repeat, delay_heading, parts_of, plain
 from yabby.gateway.delivery.turn_progress import TurnProgress
@@ -132,7 +132,7 @@ class ChatSender:
 
     def _is_stale_card(self, row: OutboxRow) -> bool:
         """Whether a card has waited so long that it has expired, or has been answered elsewhere."""
-        has_waited = self._clock.now().timestamp() - row.at >= PATIENCE.total_seconds()
+        has_waited = self._clock.now().timestamp() - row.at >= LATE_AFTER.total_seconds()
         card = row.message.approval
         return bool(card and has_waited and all(each.id != card for each in self._approvals.all()))
 

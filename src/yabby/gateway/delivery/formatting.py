@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
 from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
-from yabby.channels.specs import app_name
+from yabby.channels.specs import app_or_account
 from yabby.channels.splitting import split
 from yabby.core.cards import DETAIL_MARK
 from yabby.core.events import Answer
@@ -16,7 +16,7 @@ from yabby.core.messages import OutboxMessage
 from yabby.core.notices import Notice
 from yabby.core.text import format_moment
 from yabby.core.values import Address
-from yabby.gateway.delivery.blocked_chats import PATIENCE
+from yabby.gateway.delivery.blocked_chats import LATE_AFTER
 from yabby.store.outbox import OutboxRow
 from yabby.translations import Language
 
@@ -53,12 +53,12 @@ def plain(message: Outbound) -> Outbound:
 def delay_heading(row: OutboxRow, chat: Address, now: datetime, zone: tzinfo) -> Notice | None:
     """Return the lines that go above a reminder or the like which is late, or was meant for another chat app."""
     message, due, lines = row.message, datetime.fromtimestamp(row.at, UTC), []
-    if message.is_unexpected and (message.is_held or now - due >= PATIENCE):
+    if message.is_unexpected and (message.is_held or now - due >= LATE_AFTER):
         late = Notice("⏳ This is late: it has waited since {time}.", time=format_moment(due, now, zone))
         repeats = Notice("It came due {n} times.", n=message.times_due) if message.times_due > 1 else None
         lines.append(Notice.sentences(late, repeats))
     if message.refused_in and message.refused_in.channel != chat.channel:
-        app = app_name(message.refused_in, beside=chat)
+        app = app_or_account(message.refused_in, beside=chat)
         lines.append(Notice("↪ {app} would not take this, so it comes here.", app=app))
     return Notice.lines(lines) if lines else None
 

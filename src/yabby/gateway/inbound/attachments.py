@@ -60,6 +60,11 @@ def _with_words(note: NoteAdded, voice: Attachment, transcript: str) -> tuple[No
     return note_on_voice(note, transcript), transcript
 
 
+def _transcript_alone(voice: Attachment) -> tuple[NoteAdded, str]:
+    """Use the chat app's transcript of a voice note whose recording is not saved."""
+    return _with_words(note_on_file(voice.kind, None, b""), voice, voice.transcript)
+
+
 def _came_with(kind: str) -> str:
     return "The next message came with a " + {"voice": "voice note", "audio": "recording"}.get(kind, kind)
 
@@ -95,7 +100,7 @@ class AttachmentLoader:
         name, is_public = file_name(attachment.name), journal.public
         is_spoken = attachment.kind == "voice" and self._config.current.settings.speech.voice_notes
         if attachment.transcript and (is_public or not attachment.handle):
-            return _with_words(note_on_file(attachment.kind, None, b""), attachment, attachment.transcript)
+            return _transcript_alone(attachment)
         try:
             if row.attempts >= MAX_ATTEMPTS:  # the attachment may be what crashes yabby
                 raise Rejected(Notice("It was tried {limit} times. Please send it again.", limit=MAX_ATTEMPTS))
@@ -112,8 +117,8 @@ class AttachmentLoader:
             words = attachment.transcript or await self._voice_notes.transcribe(journal.agent, row.message, name, data)
             return _with_words(note, attachment, words)
         except (ChannelError, OSError) as error:
-            if attachment.transcript:  # the words are what matters
-                return _with_words(note_on_file(attachment.kind, None, b""), attachment, attachment.transcript)
+            if attachment.transcript:
+                return _transcript_alone(attachment)
             cause = Notice("{why}.", why=error.strerror) if isinstance(error, OSError) else Notice.of(error)
             notice = Notice("{name} could not be fetched. {why}", name=name, why=cause)
             self._notifier.send(notice, journal.agent, row.message.chat or OWNER)

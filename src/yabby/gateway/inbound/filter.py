@@ -40,7 +40,7 @@ from yabby.store.store import Store
 
 GUEST_MESSAGES_AN_HOUR = 120
 
-_RECENTLY = timedelta(days=30)
+_LOOK_BACK = timedelta(days=30)  # for a message from before a gap
 
 _PAIRING = (
     "I talk only to people whom my owner has let in. They can do that with /pair {code} in their own chat, or with: "
@@ -149,13 +149,13 @@ class InboundFilter:
             self._dispatcher.wake(each.agent, each.key)
 
     def _tell_of_missed_messages(self, connection: AccountConnection, admitted: Sequence[_Admitted]) -> None:
-        """Tell the first owner who writes after a gap, if they wrote here before it. Until then it would only nag."""
+        """Tell the first owner who writes after the account was offline, unless they had never written before."""
         first, until = next((each for each in admitted if each.chat.private), None), connection.missed_until
         if not (first and until):
             return
         connection.missed_until = None
         count_since = partial(self._store.inbox.count_from, connection.name, first.chat.chat)
-        if count_since(until - _RECENTLY) > count_since(until - timedelta(milliseconds=1)):
+        if count_since(until - _LOOK_BACK) > count_since(until - timedelta(milliseconds=1)):
             time = format_moment(until, self._clock.now(), self._config.current.timezone)
             self._notifier.send(Notice(_MISSED, time=time), first.agent, first.chat, quiet=True)
 
